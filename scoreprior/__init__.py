@@ -1,0 +1,41 @@
+"""Image denoising with score functions.
+
+Names are imported on first use, so that `scoreprior --help` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scoreprior.denoising import Result as Result
+    from scoreprior.denoising import denoise as denoise
+    from scoreprior.files import denoise_file as denoise_file
+    from scoreprior.noise import Filtered as Filtered
+    from scoreprior.noise import Gamma as Gamma
+    from scoreprior.noise import Gaussian as Gaussian
+    from scoreprior.noise import NoiseModel as NoiseModel
+    from scoreprior.noise import PlusGaussian as PlusGaussian
+    from scoreprior.noise import Poisson as Poisson
+    from scoreprior.noise import Rayleigh as Rayleigh
+    from scoreprior.priors.prior import Prior as Prior
+    from scoreprior.priors.storage import load_prior as load_prior
+
+_MODULES = {
+    "denoising": ["Result", "denoise"],
+    "files": ["denoise_file"],
+    "noise": ["Filtered", "Gamma", "Gaussian", "NoiseModel", "PlusGaussian", "Poisson", "Rayleigh"],
+    "priors.prior": ["Prior"],
+    "priors.storage": ["load_prior"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'scoreprior' has no attribute {name!r}")
+    return getattr(import_module(f"scoreprior.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,40 @@
+"""Small linear filters on (..., H, W) tensors."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def mirrored(start: int, stop: int, size: int, device: torch.device) -> Tensor:
+    """The indices start..stop on an axis of `size` samples that is mirrored at both ends."""
+    index = torch.arange(start, stop, device=device) % (2 * size)
+    return torch.minimum(index, 2 * size - 1 - index)
+
+
+def extend(x: Tensor, rows: int, columns: int) -> Tensor:
+    """Mirror `x` past its bottom and right edges, by any amount, to the given size."""
+    for axis, size in ((-2, rows), (-1, columns)):
+        if size > x.shape[axis]:
+            x = torch.cat(
+                [x, x.index_select(axis, mirrored(x.shape[axis], size, x.shape[axis], x.device))],
+                axis,
+            )
+    return x
+
+
+def convolve(x: Tensor, kernel: Tensor) -> Tensor:
+    """Correlate each plane with an odd-sized kernel, repeating the edge pixels."""
+    rows, columns = (side // 2 for side in kernel.shape)
+    planes = x.reshape(1, -1, *x.shape[-2:])
+    planes = functional.pad(planes, (columns, columns, rows, rows), mode="replicate")
+    weight = kernel.to(x).expand(planes.shape[1], 1, -1, -1)
+    return functional.conv2d(planes, weight, groups=planes.shape[1]).reshape(x.shape)
+
+
+def blur(x: Tensor, width: float) -> Tensor:
+    """Gaussian blur whose std is `width` pixels."""
+    radius = math.ceil(2.5 * width)
+    taps = (-0.5 * (torch.arange(-radius, radius + 1) / width) ** 2).softmax(0)
+    return convolve(convolve(x, taps[None]), taps[:, None])

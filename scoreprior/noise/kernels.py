@@ -1,0 +1,50 @@
+"""Circular convolution with a small kernel: the papers' matrix A."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+Kernel = tuple[tuple[float, ...], ...]
+SMALLEST_RESPONSE = 0.01  # of the largest: below this, undoing the kernel drowns the image
+
+
+def as_kernel(kernel: ArrayLike) -> Kernel:
+    """Check a kernel, and freeze it so that models can be compared and hashed."""
+    taps = np.asarray(kernel, float)
+    if taps.ndim != 2 or not taps.size or not np.isfinite(taps).all():
+        raise ValueError(f"a kernel must be a 2-D array of finite numbers, not {kernel!r}")
+    response = np.abs(np.fft.rfft2(taps, [max(240, side) for side in taps.shape]))
+    if response.min() <= SMALLEST_RESPONSE * response.max():
+        raise ValueError(
+            "the kernel cannot be inverted: it all but removes some frequency; "
+            "give its centre more weight"
+        )
+    return tuple(map(tuple, taps.tolist()))
+
+
+def apply(kernel: ArrayLike | None, x: Tensor, inverse: bool = False) -> Tensor:
+    """A x, or the same with the inverse of A. No kernel means the identity."""
+    if kernel is None:
+        return x
+    taps, size = torch.tensor(np.asarray(kernel), dtype=x.dtype, device=x.device), x.shape[-2:]
+    rows, columns = (
+        (torch.arange(count, device=x.device) - count // 2) % side
+        for count, side in zip(taps.shape, size, strict=True)
+    )
+    impulse = x.new_zeros(size).index_put_((rows[:, None], columns), taps, accumulate=True)
+    response = torch.fft.rfft2(impulse)
+    return torch.fft.irfft2(torch.fft.rfft2(x) * (1 / response if inverse else response), size)
+
+
+def impulse() -> Tensor:
+    """One bright pixel, with room around it for a filter's response."""
+    pixel = torch.zeros(64, 64)
+    pixel[32, 32] = 1
+    return pixel
+
+
+def autocovariance(response: Tensor) -> tuple[float, float]:
+    """The variance and neighbour covariance of unit white noise after this impulse response."""
+    shifted = (response.roll(1, -1) + response.roll(1, -2)) / 2
+    return float(response.square().sum()), float((response * shifted).sum())
