@@ -1,0 +1,93 @@
+"""Denoising from one file to another. Torch is imported last, so that refusals come at once."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import scoreprior
+from scoreprior.atomic import replacing
+from scoreprior.images.picture import Page, Picture
+from scoreprior.images.reading import read
+from scoreprior.images.writing import FORMATS, format_for, lossless_suffix, write
+
+Name = str | os.PathLike[str]
+MARK = "_denoised"
+
+
+def denoise_file(
+    source: Name,
+    target: Name | None = None,
+    *,
+    std: Name | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Path:
+    """Denoise an image file, keeping its depth, transparency, pages and metadata.
+
+    Args:
+        source: A PNG, JPEG, TIFF, WebP, AVIF, HEIC, BMP or GIF file of up to 256 MP.
+        target: A .png, .tif, .jpg or .webp file. None is a lossless file beside the source.
+        std: A .tif file for the posterior std, in float32 and the image's units.
+        overwrite: Whether a file that exists may be replaced.
+        **options: As for `denoise`.
+
+    Returns:
+        The target's path.
+
+    Raises:
+        ValueError: The source is unusable, or the target exists or would lose part of the picture.
+    """
+    picture = read(Path(source))
+    path = default_target(Path(source), picture) if target is None else Path(target)
+    save_denoised(picture, path, None if std is None else Path(std), overwrite, **options)
+    return path
+
+
+def default_target(source: Path, picture: Picture) -> Path:
+    return source.with_name(plain_stem(source) + MARK + lossless_suffix(picture))
+
+
+def plain_stem(path: Path) -> str:
+    """A file's name without its suffix, which for OME-TIFF has two parts."""
+    return path.stem.removesuffix(".ome")
+
+
+def save_denoised(
+    picture: Picture, target: Path, std: Path | None, overwrite: bool, **options: Any
+) -> None:
+    """Check the targets, denoise, and write all of them or none."""
+    formats = {target: format_for(picture, target)}
+    if std is not None:
+        if FORMATS.get(std.suffix.lower()) != "TIFF" or std.resolve() == target.resolve():
+            raise ValueError(f"cannot write {std}: the std needs a .tif file of its own")
+        formats[std] = "TIFF"
+    for path in formats:
+        if path.exists() and not overwrite:
+            raise ValueError(f"{path} exists; to replace it, use --overwrite or overwrite=True")
+    results = denoise_picture(picture, **options)
+    with ExitStack() as stack:
+        for (path, name), result in zip(formats.items(), results, strict=False):
+            write(result, stack.enter_context(replacing(path)), name)
+
+
+def denoise_picture(picture: Picture, **options: Any) -> tuple[Picture, Picture]:
+    """The denoised picture, and its std as a picture of floats."""
+    pages, stds = [], []
+    for page in picture.pages:
+        # Only red, green and blue belong together. Inks and other channels are each a grey image.
+        colour = 3 * (page.colours == "rgb")
+        groups = [page.pixels[..., :3]] if colour else []
+        groups += [page.pixels[..., c : c + 1] for c in range(colour, page.pixels.shape[2])]
+        results = [scoreprior.denoise(group, channel_axis=-1, **options) for group in groups]
+        pages.append(replace(page, pixels=_joined([result.image for result in results])))
+        stds.append(Page(_joined([result.std for result in results]), None, page.colours))
+    scale = {key: value for key, value in picture.tiff.items() if key.startswith("resolution")}
+    return replace(picture, pages=pages), Picture(stds, dpi=picture.dpi, tiff=scale)
+
+
+def _joined(groups: list[np.ndarray]) -> np.ndarray:
+    return groups[0] if len(groups) == 1 else np.dstack(groups)

@@ -1,0 +1,1 @@
+"""Score priors: nets that return the posterior mean of a clean image."""
