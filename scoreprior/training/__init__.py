@@ -1,0 +1,1 @@
+"""Training the bundled prior on clean photos under simulated noise."""

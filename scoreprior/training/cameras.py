@@ -1,0 +1,149 @@
+"""Simulated cameras. Each takes a (3, H, W) sRGB scene in 0..1, with even sides."""
+
+import io
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from scoreprior.filters import blur, convolve
+from scoreprior.training.dice import Dice
+
+Curve = Callable[[Tensor], Tensor]
+BILINEAR = torch.tensor([[1.0, 2, 1], [2, 4, 2], [1, 2, 1]]) / 4
+
+
+def luma(x: Tensor) -> Tensor:
+    return 0.299 * x[0:1] + 0.587 * x[1:2] + 0.114 * x[2:3]
+
+
+def quantise(x: Tensor) -> Tensor:
+    return (x.clamp(0, 1) * 255).round() / 255
+
+
+def jpeg(x: Tensor, dice: Dice, quality: int) -> Tensor:
+    """A trip through JPEG, half the time with its block grid shifted, as after cropping."""
+    top, left = (dice.randrange(16), dice.randrange(16)) if dice.chance(0.5) else (0, 0)
+    padded = functional.pad(x, (left, 0, top, 0), mode="replicate")
+    pixels = (padded.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy()
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(
+        file, "JPEG", quality=quality, subsampling=dice.choice([0, 1, 2, 2])
+    )
+    return (
+        torch.from_numpy(np.array(Image.open(file)))[top:, left:].permute(2, 0, 1).contiguous()
+        / 255
+    )
+
+
+def tone_curves(dice: Dice) -> tuple[Curve, Curve]:
+    """A curve from linear light to display values, and its inverse: sRGB, with more contrast."""
+    linear = torch.linspace(0, 1, 1024) ** 2
+    lifted = linear
+    if dice.chance(0.5):
+        toe, shoulder = 1 + 0.35 * dice.random() ** 2, dice.uniform(1, 4)
+        lifted = shoulder * linear**toe / (1 + (shoulder - 1) * linear**toe)
+    shown = torch.where(lifted < 0.0031308, 12.92 * lifted, 1.055 * lifted ** (1 / 2.4) - 0.055)
+    back = torch.from_numpy(np.interp(np.linspace(0, 1, 4096), shown, linear)).float()
+
+    def look_up(table: Tensor, position: Tensor) -> Tensor:
+        return table.take((position * (len(table) - 1) + 0.5).long())
+
+    return lambda x: look_up(shown, x.clamp(0, 1).sqrt()), lambda x: look_up(back, x.clamp(0, 1))
+
+
+def colour_matrix(dice: Dice) -> Tensor:
+    """From sensor colours to sRGB primaries. Its rows sum to 1, so grey stays grey."""
+    leak = torch.tensor([[0, 0.6, 0.1], [0.22, 0, 0.28], [0.03, 0.6, 0]]) * dice.scale(0.08, 1.2)
+    leak = leak * (0.3 * dice.normal(3, 3)).exp()
+    return torch.diag(1 + leak.sum(1)) - leak
+
+
+def bayer_masks(x: Tensor, dice: Dice) -> Tensor:
+    masks, row, column = torch.zeros_like(x), dice.randrange(2), dice.randrange(2)
+    masks[0, row::2, column::2] = masks[2, 1 - row :: 2, 1 - column :: 2] = 1
+    masks[1] = 1 - masks[0] - masks[2]
+    return masks
+
+
+def demosaic(mosaic: Tensor, masks: Tensor, dice: Dice) -> Tensor:
+    """Bilinear, gradient-corrected or edge-directed interpolation of an (H, W) mosaic."""
+    padded = functional.pad(mosaic[None], (2, 2, 2, 2), mode="reflect")[0]
+    across = [padded[2:-2, i : i + mosaic.shape[1]] for i in range(5)]
+    down = [padded[i : i + mosaic.shape[0], 2:-2] for i in range(5)]
+    method = dice.choices(["bilinear", "corrected", "directed"], [1, 3, 5])[0]
+    guesses, slopes = [], []
+    for far_before, before, _, after, far_after in (across, down):
+        curvature = 2 * mosaic - far_before - far_after
+        guesses.append((before + after) / 2 + (method != "bilinear") * curvature / 4)
+        slopes.append((before - after).abs() + curvature.abs())
+    green = (guesses[0] + guesses[1]) / 2
+    if method == "directed":
+        votes = slopes[0] - slopes[1]
+        votes = convolve(votes, BILINEAR) if dice.chance(0.6) else votes
+        green = torch.where(votes < 0, guesses[0], guesses[1])
+    green = torch.lerp(green, mosaic, masks[1])
+    guide = green * (method != "bilinear")
+    sparse = functional.pad((mosaic - guide) * masks[::2], (1, 1, 1, 1), mode="reflect")
+    red, blue = convolve(sparse, BILINEAR)[:, 1:-1, 1:-1] + guide
+    return torch.stack([red, green, blue])
+
+
+def raw_camera(x: Tensor, dice: Dice, grain: float) -> Tensor:
+    """Shot and read noise on a Bayer sensor, developed with no noise reduction.
+
+    `grain` is the shot noise's std at full scale, in linear light.
+    """
+    develop, undevelop = tone_curves(dice)
+    matrix, masks = colour_matrix(dice), bayer_masks(x, dice)
+    balance = torch.tensor([dice.uniform(1.2, 2.5), 1, dice.uniform(1.3, 2.8)])[:, None, None]
+    linear = undevelop(x)
+    sensor = (torch.einsum("ij,jhw->ihw", matrix.inverse(), linear) * masks).sum(0).clamp(min=0)
+    gain = (balance * masks).sum(0)
+    read = grain**2 * dice.scale(0.1, 1.5) + grain * dice.scale(0.005, 0.08)
+    noise = (grain**2 * gain * sensor + (read * gain) ** 2).sqrt() * dice.normal(*sensor.shape)
+    if dice.chance(0.3):
+        noise += read * gain * dice.uniform(0, 0.15) * dice.normal(len(sensor), 1)
+    if dice.chance(0.1):  # most sensors keep values below black
+        noise = noise.maximum(-sensor)
+    if dice.chance(0.4):
+        noise = noise.minimum(1 - sensor)
+    # Only the noise is demosaiced: the scene has been through a camera already.
+    return develop(linear + torch.einsum("ij,jhw->ihw", matrix, demosaic(noise, masks, dice)))
+
+
+def finished_camera(x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    """A camera that smooths, sharpens and compresses: its picture with and without noise."""
+    x = blur(luma(x), dice.uniform(0.3, 0.8)) + blur(x - luma(x), dice.uniform(0.7, 2))
+    if dice.chance(0.4):
+        x = x + dice.uniform(0.2, 1) * (luma(x) - blur(luma(x), dice.uniform(0.8, 1.6)))
+    x = x.clamp(0, 1)
+    lifted = 0.06 + 0.9 * x  # clear of clipping, whose bias these cameras correct
+    noise = raw_camera(lifted, dice, dice.scale(0.005, 0.02)) - lifted
+    noise -= noise.mean((1, 2), keepdim=True)
+    light, colour = luma(noise), noise - luma(noise)
+
+    smooth = blur(light, dice.uniform(0.4, 1.0))
+    coarse = blur(light, dice.uniform(1.2, 3))
+    light = smooth + dice.uniform(0, 0.3) ** 2 * 4 * light + dice.uniform(-0.5, 0.9) * coarse
+    if dice.chance(0.3):  # thresholding leaves specks
+        light = light + dice.uniform(0, 2) * functional.softshrink(light, 1.5 * float(light.std()))
+    colour = blur(colour, dice.scale(0.8, 4))
+    noise = light / (light.std() + 1e-8) + colour / (colour.std() + 1e-8) * dice.scale(0.25, 1.1)
+    y = x + noise * dice.scale(1.2, 8) / 255
+    if dice.chance(0.7):  # edge-aware smoothing and sharpening leave edges ragged
+        edges = blur((luma(x) - blur(luma(x), 1.5)).abs(), 1.2)
+        ragged = blur(dice.normal(1, *x.shape[1:]), dice.uniform(0.3, 0.6))
+        ragged = ragged / ragged.std() + 0.4 * colour / (colour.std() + 1e-8)
+        y = y + ragged * edges / (edges + 0.05) * dice.uniform(2, 12) / 255
+    if dice.chance(0.85):
+        quality = dice.randint(88, 99) if dice.chance(0.5) else dice.randint(70, 87)
+        y = jpeg(y, dice, quality)
+        # The detail that JPEG drops is not noise, and the net should not make it up.
+        x = blur(luma(x), 0.48 if quality < 88 else 0.3) + blur(
+            x - luma(x), 1.2 if quality < 88 else 0.8
+        )
+    return quantise(y), x

@@ -1,0 +1,61 @@
+"""Generated graphics. Their hard edges and saturated colours must not pass for clipped noise."""
+
+import string
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+
+from scoreprior.training.dice import Dice
+
+
+def drawing(side: int, dice: Dice) -> Tensor:
+    """Shapes, lines and text on a plain or graded ground: (3, side, side), in 0..1."""
+    zoom = dice.choice([1, 2])  # drawing large and shrinking smooths the edges
+    size, vivid = side * zoom, dice.choice([0.3, 0.8, 1])
+
+    def colour() -> tuple[int, ...]:
+        tones = [
+            dice.choice([0, 255]) if dice.chance(vivid) else dice.randrange(256) for _ in "rgb"
+        ]
+        return tuple(tones[:1] * 3 if dice.chance(0.25) else tones)
+
+    graded = dice.chance(0.4)
+    if graded:
+        canvas = Image.fromarray(_gradients(size, dice))
+    else:
+        canvas = Image.new("RGB", (size, size), (255, 255, 255) if dice.chance(0.4) else colour())
+    pen, largest = ImageDraw.Draw(canvas), dice.scale(0.1, 0.7) * size
+    font = ImageFont.load_default(zoom * dice.randint(8, 28))
+    for _ in range(0 if graded and dice.chance(0.6) else round(dice.scale(4, 80))):
+        x, y = (dice.uniform(-0.1, 1) * size for _ in "xy")
+        corners = [(x + dice.random() * largest, y + dice.random() * largest) for _ in range(3)]
+        kind, width = dice.randrange(5), dice.randint(1, 3 * zoom)
+        fill, outline = (colour() if dice.chance(0.7) else None for _ in range(2))
+        if kind == 0:
+            pen.text(
+                (x, y), "".join(dice.choices(string.ascii_letters + "  ", k=12)), colour(), font
+            )
+        elif kind == 1:
+            pen.line(corners, colour(), width)
+        elif kind == 2:
+            pen.polygon(corners, fill, outline)
+        else:
+            (pen.ellipse if kind == 3 else pen.rectangle)(
+                [(x, y), corners[0]], fill, outline, width
+            )
+    return torch.from_numpy(np.array(canvas.reduce(zoom))).permute(2, 0, 1).contiguous() / 255
+
+
+def _gradients(size: int, dice: Dice) -> np.ndarray:
+    """Ramps that rise and fall or repeat, smooth or in steps."""
+    cell, steep = dice.choice([1, 1, 1, 2, 4, 8]), dice.scale(0.004, 0.06)
+    rows, columns = (axis // cell * cell for axis in np.ogrid[:size, :size])
+    planes = []
+    for _ in "rgb":
+        down, across = (dice.choice([0, 1, -1, dice.uniform(-1, 1)]) for _ in "yx")
+        phase = (steep * (down * rows + across * columns) + 2 * dice.random()) % 2
+        ramp = abs(phase - 1) if dice.chance(0.8) else phase % 1
+        planes.append((ramp - 0.5) * dice.choice([0.5, 1, 1, 3]) + 0.5)
+    return (np.dstack(planes).clip(0, 1) * 255).round().astype(np.uint8)
