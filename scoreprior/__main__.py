@@ -1,0 +1,3 @@
+from scoreprior.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,148 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import argparse
+import logging
+import signal
+import statistics
+import sys
+from dataclasses import asdict
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import scoreprior
+from scoreprior.training.recipe import Recipe
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # its failures reach us as errors
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    try:
+        failures = arguments.run(arguments) or []
+    except (ValueError, OSError) as error:
+        failures = [str(error)]
+    except KeyboardInterrupt:
+        print("scoreprior: stopped", file=sys.stderr)
+        return 130
+    for failure in failures:
+        print(f"scoreprior: {failure}", file=sys.stderr)
+    return int(bool(failures))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="scoreprior", description="Denoise images with a score prior."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        sub.set_defaults(run=run)
+        return sub
+
+    denoise, evaluate = command("denoise", _denoise), command("evaluate", _evaluate)
+    train, demo = command("train", _train), command("demo", _demo)
+
+    denoise.add_argument(
+        "inputs", nargs="+", type=Path, metavar="IN", help="image files or folders"
+    )
+    denoise.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a folder or, for one image, a .png, .tif, .jpg or .webp file "
+        "(default: a lossless NAME_denoised file beside each input)",
+    )
+    denoise.add_argument(
+        "--std",
+        action="store_true",
+        help="also save the uncertainty, as a float TIFF ending in _std.tif",
+    )
+    denoise.add_argument("--overwrite", action="store_true", help="replace files that exist")
+    evaluate.add_argument("folder", type=Path, help="holds NAME_noisy and NAME_clean images")
+    for sub in (denoise, evaluate):
+        sub.add_argument("--strength", type=_fraction, default=1.0, help="0 to 1 (default: 1)")
+        sub.add_argument(
+            "--prior", metavar="FOLDER", help="a prior from `train` (default: the bundled one)"
+        )
+
+    train.add_argument("photos", type=Path, help="a folder of clean photos, with its subfolders")
+    train.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="the prior's folder"
+    )
+    meanings = {
+        "steps": "updates",
+        "batch": "64-pixel crops a step",
+        "rate": "peak learning rate",
+        "seed": "of all random choices",
+    }
+    for name, default in asdict(Recipe()).items():
+        train.add_argument(
+            f"--{name}",
+            type=type(default),
+            default=default,
+            help=f"{meanings[name]} (default: {default})",
+        )
+    for sub in (denoise, evaluate, train):
+        sub.add_argument("--device", help="cuda, mps or cpu (default: the first that is there)")
+
+    demo.add_argument("--port", type=int, help="(default: the first free one from 7860)")
+    demo.add_argument("--no-browser", action="store_true", help="do not open the page")
+    return parser
+
+
+def _fraction(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
+    return float(text)
+
+
+def _options(arguments: argparse.Namespace) -> dict[str, Any]:
+    prior = arguments.prior and scoreprior.load_prior(arguments.prior)
+    return {"prior": prior, "strength": arguments.strength, "device": arguments.device}
+
+
+def _denoise(arguments: argparse.Namespace) -> list[str]:
+    """Denoise image files."""
+    from scoreprior.batch import denoise_many
+
+    return denoise_many(
+        arguments.inputs,
+        arguments.output,
+        arguments.std,
+        arguments.overwrite,
+        **_options(arguments),
+    )
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    """Measure PSNR, SSIM and time over a folder of noisy and clean pairs."""
+    from scoreprior.evaluation import evaluate
+
+    row = "{:8.2f} {:8.2f} {:7.4f} {:8.3f}  {}"
+    scores: list[tuple[float, ...]] = []
+    for name, score in evaluate(arguments.folder, **_options(arguments)):
+        if not scores:
+            print("noisy dB       dB    SSIM  seconds  image")
+        scores.append(score)
+        print(row.format(*score, name), flush=True)
+    print(row.format(*map(statistics.fmean, zip(*scores, strict=True)), f"mean of {len(scores)}"))
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    """Train a prior on clean photos. Repeat the command to resume a run that was stopped."""
+    from scoreprior.training.folder import train
+
+    recipe = Recipe(**{name: getattr(arguments, name) for name in asdict(Recipe())})
+    train(arguments.photos, arguments.output, recipe, arguments.device)
+    print(arguments.output)
+
+
+def _demo(arguments: argparse.Namespace) -> None:
+    """Open the denoiser in a browser, on this computer only."""
+    if not find_spec("gradio"):
+        raise ValueError('the demo needs gradio: in the clone, run pip install ".[demo]"')
+    import_module("scoreprior_demo.app").launch(arguments.port, not arguments.no_browser)
