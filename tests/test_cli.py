@@ -1,0 +1,133 @@
+"""The command line."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from conftest import CLEAN, NOISY, psnr
+from PIL import Image
+
+import scoreprior as sp
+from scoreprior import files
+from scoreprior.cli import main
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def save(name, pixels=NOISY):
+    Path(name).parent.mkdir(exist_ok=True)
+    Image.fromarray(pixels).save(name)
+
+
+def listing(folder="."):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
+def test_one_file_goes_beside_itself_with_its_std(capsys):
+    save("été 1.png")
+    assert main(["denoise", "été 1.png", "--std"]) == 0
+    assert capsys.readouterr().out == "été 1_denoised.png\n"
+    expected = sp.denoise(NOISY)
+    assert np.array_equal(Image.open("été 1_denoised.png"), expected.image)
+    assert np.array_equal(tifffile.imread("été 1_denoised_std.tif"), expected.std)
+
+
+def test_a_file_that_is_no_image_gets_one_line_without_waiting_for_torch():
+    Path("notes.png").write_text("not an image")
+    code = "import sys; from scoreprior.cli import main; print(main(), 'torch' in sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", code, "denoise", "notes.png"], capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["1", "False"]
+    assert done.stderr.startswith("scoreprior: cannot read notes.png: it is not a PNG")
+    assert done.stderr.count("\n") == 1
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "scoreprior", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "denoise" in done.stdout
+    assert not any(name in done.stderr for name in ("torch", "numpy", "gradio"))
+
+
+def test_a_batch_carries_on_past_bad_files_and_lists_them(capsys):
+    save("in/b.png")
+    Path("in/a.jpg").touch()
+    Path("in/notes.txt").touch()
+    tifffile.imwrite("in/c.tif", np.full((8, 8), np.nan))
+    assert main(["denoise", "in", "missing.png", "-o", "out"]) == 1
+    assert listing("out") == ["b_denoised.png"]
+    first, second, third = capsys.readouterr().err.splitlines()
+    assert "a.jpg" in first and "c.tif: the image contains NaN" in second and "missing.png" in third
+
+
+def test_inputs_that_share_a_name_get_their_own_outputs():
+    names = ["one/a.bmp", "one/a.png", "two/A.png"]
+    for level, name in enumerate(names):
+        save(name, np.full((4, 4), level, np.uint8))
+    assert main(["denoise", *names, "one/a.png", "-o", "out", "--overwrite"]) == 0
+    assert sorted(Image.open(path).getpixel((0, 0)) for path in Path("out").iterdir()) == [0, 1, 2]
+
+
+def test_nothing_is_overwritten_unless_asked(capsys):
+    save("a.png")
+    Path("a_denoised.png").write_text("precious")
+    assert main(["denoise", "a.png"]) == main(["denoise", "a.png", "-o", "a.png"]) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert Path("a_denoised.png").read_text() == "precious"
+    assert np.array_equal(Image.open("a.png"), NOISY)
+    assert main(["denoise", ".", "--overwrite"]) == 0
+    assert listing() == ["a.png", "a_denoised.png"]
+    assert np.array_equal(Image.open("a_denoised.png"), sp.denoise(NOISY).image)
+
+
+def test_many_inputs_cannot_go_to_one_file(capsys):
+    save("a.png")
+    save("b.png")
+    assert main(["denoise", ".", "-o", "out.png"]) == 1
+    assert "give -o a folder" in capsys.readouterr().err
+
+
+def test_an_interrupt_leaves_no_partial_file(monkeypatch):
+    def interrupted(picture, path, name):
+        path.write_text("half")
+        if name == "TIFF":
+            raise KeyboardInterrupt
+
+    save("a.png")
+    monkeypatch.setattr(files, "write", interrupted)
+    assert main(["denoise", "a.png", "--std"]) == 130
+    assert listing() == ["a.png"]
+
+
+def test_evaluate_reports_each_pair_and_the_mean(capsys):
+    for name, pixels in {
+        "a_noisy": NOISY,
+        "a_clean": CLEAN,
+        "b_noisy": NOISY[..., 0],
+        "b_clean": CLEAN[..., 0],
+    }.items():
+        save(f"{name}.png", pixels)
+    assert main(["evaluate", "."]) == 0
+    a, b, mean = (
+        np.array(line.split()[:3], float) for line in capsys.readouterr().out.splitlines()[1:]
+    )
+    assert a[:2] == pytest.approx(
+        [psnr(NOISY, CLEAN), psnr(sp.denoise(NOISY).image, CLEAN)], abs=0.01
+    )
+    assert 0.8 < a[2] < 1
+    assert mean == pytest.approx((a + b) / 2, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [(["a_noisy"], "no partner"), (["a"], "no pairs"), (["a_noisy", "a_clean"], "differ in size")],
+)
+def test_evaluate_names_what_is_wrong_with_a_folder(names, cause, capsys):
+    for cut, name in enumerate(names):
+        save(f"{name}.png", NOISY[cut:])
+    assert main(["evaluate", "."]) == 1
+    assert cause in capsys.readouterr().err
