@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scoreprior.denoising import Result as Result
     from scoreprior.denoising import denoise as denoise
     from scoreprior.files import denoise_file as denoise_file
+    from scoreprior.noise import ExponentialFamily as ExponentialFamily
     from scoreprior.noise import Filtered as Filtered
     from scoreprior.noise import Gamma as Gamma
     from scoreprior.noise import Gaussian as Gaussian
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
 _MODULES = {
     "denoising": ["Result", "denoise"],
     "files": ["denoise_file"],
-    "noise": ["Filtered", "Gamma", "Gaussian", "NoiseModel", "PlusGaussian", "Poisson", "Rayleigh"],
+    "noise.base": ["NoiseModel"],
+    "noise.composite": ["Filtered", "PlusGaussian"],
+    "noise.exponential": ["ExponentialFamily"],
+    "noise.families": ["Gamma", "Gaussian", "Poisson", "Rayleigh"],
     "priors.prior": ["Prior"],
     "priors.storage": ["load_prior"],
 }

@@ -14,6 +14,19 @@ from typing import Any
 import scoreprior
 from scoreprior.training.recipe import Recipe
 
+NOISE_HELP = """\
+noise models, with numbers in the file's own units:
+  gaussian:25               std 25
+  gaussian:25,0.1           std 25 + 0.1 x
+  gamma:26                  speckle of 26 looks
+  poisson:0.2               0.2 photons a unit
+  rayleigh:0.3              x (1 + r), with r of scale 0.3
+  MODEL+filter              then the papers' 3x3 blur: of the noise alone
+                            if MODEL is gaussian, else of the whole image
+  MODEL+filter:.2,.6,.2     the same with your kernel; split its rows by /
+  MODEL+gaussian:10         then white noise, as in poisson:0.2+filter+gaussian:10
+"""
+
 
 def main(argv: list[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
@@ -64,6 +77,8 @@ def _parser() -> argparse.ArgumentParser:
     denoise.add_argument("--overwrite", action="store_true", help="replace files that exist")
     evaluate.add_argument("folder", type=Path, help="holds NAME_noisy and NAME_clean images")
     for sub in (denoise, evaluate):
+        sub.add_argument("--noise", metavar="MODEL", help="the noise, if known: see below")
+        sub.epilog, sub.formatter_class = NOISE_HELP, argparse.RawDescriptionHelpFormatter
         sub.add_argument("--strength", type=_fraction, default=1.0, help="0 to 1 (default: 1)")
         sub.add_argument(
             "--prior", metavar="FOLDER", help="a prior from `train` (default: the bundled one)"
@@ -102,7 +117,13 @@ def _fraction(text: str) -> float:
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     prior = arguments.prior and scoreprior.load_prior(arguments.prior)
-    return {"prior": prior, "strength": arguments.strength, "device": arguments.device}
+    noise = arguments.noise and import_module("scoreprior.noise.spelling").parse(arguments.noise)
+    return {
+        "noise": noise or None,
+        "prior": prior or None,
+        "strength": arguments.strength,
+        "device": arguments.device,
+    }
 
 
 def _denoise(arguments: argparse.Namespace) -> list[str]:

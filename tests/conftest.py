@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 from skimage import data
+
+import scoreprior as sp
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -27,3 +30,18 @@ def folder(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+KERNEL = np.array([[0.05, 0.1, 0.05], [0.1, 0.4, 0.1], [0.05, 0.1, 0.05]])
+FAMILIES = [sp.Gamma(26), sp.Poisson(0.2), sp.Rayleigh(0.3)]
+FILTERED = [sp.Filtered(model, KERNEL) for model in FAMILIES]
+SIXTEEN = [
+    *(sp.Gaussian(25, slope, kernel) for slope in (0, 25 / 255) for kernel in (None, KERNEL)),
+    *FAMILIES,
+    *FILTERED,
+    *(sp.PlusGaussian(model, 10) for model in FAMILIES + FILTERED),
+]
+
+
+def draw(model, x):
+    return model.sample(x, torch.Generator().manual_seed(0))

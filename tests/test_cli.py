@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from conftest import CLEAN, NOISY, psnr
+from conftest import CLEAN, KERNEL, NOISY, psnr
 from PIL import Image
 
 import scoreprior as sp
@@ -131,3 +131,30 @@ def test_evaluate_names_what_is_wrong_with_a_folder(names, cause, capsys):
         save(f"{name}.png", NOISY[cut:])
     assert main(["evaluate", "."]) == 1
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "model"),
+    [
+        ("gaussian:2e+1", sp.Gaussian(20)),
+        ("Gaussian:25, 0.1 + filter", sp.Gaussian(25, 0.1, KERNEL)),
+        ("rayleigh:0.3+filter:.2,.6,.2", sp.Filtered(sp.Rayleigh(0.3), [[0.2, 0.6, 0.2]])),
+        ("gamma:26+gaussian:10", sp.PlusGaussian(sp.Gamma(26), 10)),
+        (
+            "poisson:0.2+filter+gaussian:10",
+            sp.PlusGaussian(sp.Filtered(sp.Poisson(0.2), KERNEL), 10),
+        ),
+    ],
+)
+def test_noise_is_spelt_as_the_help_says(text, model):
+    save("a.png")
+    assert main(["denoise", "a.png", "--noise", text]) == 0
+    assert np.array_equal(Image.open("a_denoised.png"), sp.denoise(NOISY, noise=model).image)
+
+
+@pytest.mark.parametrize(
+    "text", ["25", "gamma", "gamma:x", "gamma:-1", "filter", "gamma:2+poisson:1"]
+)
+def test_misspelt_noise_is_refused(text, capsys):
+    assert main(["denoise", "a.png", "--noise", text]) == 1
+    assert f"cannot use the noise '{text}'" in capsys.readouterr().err

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import CLEAN, psnr
+from conftest import CLEAN, SIXTEEN, draw, psnr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
@@ -11,20 +11,7 @@ from scipy import ndimage, stats
 import scoreprior as sp
 from scoreprior.noise import kernels
 
-KERNEL = np.array([[0.05, 0.1, 0.05], [0.1, 0.4, 0.1], [0.05, 0.1, 0.05]])
-FAMILIES = [sp.Gamma(26), sp.Poisson(0.2), sp.Rayleigh(0.3)]
-FILTERED = [sp.Filtered(model, KERNEL) for model in FAMILIES]
-SIXTEEN = [
-    *(sp.Gaussian(25, slope, kernel) for slope in (0, 25 / 255) for kernel in (None, KERNEL)),
-    *FAMILIES,
-    *FILTERED,
-    *(sp.PlusGaussian(model, 10) for model in FAMILIES + FILTERED),
-]
 FLAT = torch.full((400, 400), 100.0, dtype=torch.float64)
-
-
-def draw(model, x=FLAT):
-    return model.sample(x, torch.Generator().manual_seed(0))
 
 
 @pytest.mark.parametrize(
@@ -37,17 +24,17 @@ def draw(model, x=FLAT):
     ],
 )
 def test_samples_follow_their_law(model, law):
-    assert stats.kstest(draw(model).flatten(), law.cdf).statistic < 0.005
+    assert stats.kstest(draw(model, FLAT).flatten(), law.cdf).statistic < 0.005
 
 
 def test_poisson_samples_follow_their_law():
-    counts = (draw(sp.Poisson(0.2)) * 0.2).round().long().flatten().bincount().numpy()
+    counts = (draw(sp.Poisson(0.2), FLAT) * 0.2).round().long().flatten().bincount().numpy()
     assert np.abs(counts / counts.sum() - stats.poisson(20).pmf(range(len(counts)))).max() < 0.002
 
 
 @pytest.mark.parametrize("model", SIXTEEN)
 def test_the_stated_moments_are_those_of_the_samples(model):
-    error = model.unbias(draw(model)) - FLAT
+    error = model.unbias(draw(model, FLAT)) - FLAT
     variance, covariance = (float(moment.mean()) for moment in model.covariance(FLAT))
     assert abs(error.mean()) < 0.3
     assert float(error.var()) == pytest.approx(variance, rel=0.02)

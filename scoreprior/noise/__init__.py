@@ -2,6 +2,16 @@
 
 from scoreprior.noise.base import NoiseModel
 from scoreprior.noise.composite import Filtered, PlusGaussian
+from scoreprior.noise.exponential import ExponentialFamily
 from scoreprior.noise.families import Gamma, Gaussian, Poisson, Rayleigh
 
-__all__ = ["Filtered", "Gamma", "Gaussian", "NoiseModel", "PlusGaussian", "Poisson", "Rayleigh"]
+__all__ = [
+    "ExponentialFamily",
+    "Filtered",
+    "Gamma",
+    "Gaussian",
+    "NoiseModel",
+    "PlusGaussian",
+    "Poisson",
+    "Rayleigh",
+]

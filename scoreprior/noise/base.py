@@ -1,4 +1,4 @@
-"""What every noise model provides."""
+"""What every noise model provides, and what can be worked out from the first two methods."""
 
 import math
 from abc import ABC, abstractmethod
@@ -7,33 +7,87 @@ import torch
 from torch import Generator, Tensor
 
 from scoreprior.filters import blur
+from scoreprior.noise import kernels
+from scoreprior.noise.solvers import newton
+
+LEVELS = 33
+PATCH = 96
 
 
 class NoiseModel(ABC):
-    """A likelihood p(y | x) on (..., H, W) tensors, with parameters in the image's own units."""
+    """A likelihood p(y | x) on (..., H, W) tensors, with parameters in the image's own units.
+
+    A subclass writes `sample` and `likelihood_score`. The other methods then work numerically, and
+    can be replaced by closed forms.
+    """
 
     @abstractmethod
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         """Draw a noisy y from the clean x."""
 
-    def unbias(self, y: Tensor) -> Tensor:
-        """The linear map that undoes the noise's gain and blur: its result has mean x."""
-        return y
-
     @abstractmethod
+    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """The papers' f(x, y) = grad_y log p(y | x). NaN where x cannot give y."""
+
+    def invert(self, y: Tensor, score: Tensor) -> Tensor:
+        """The x that solves f(x, y) = s(y). It estimates the clean image, as s(y) = E[f(x, y) | y].
+
+        This default is Newton's method, for noise that is independent from pixel to pixel.
+        """
+        return newton(lambda x: self.likelihood_score(x, y) - score, self.unbias(y))
+
+    def unbias(self, y: Tensor) -> Tensor:
+        """The affine map that undoes the noise's gain, offset and blur: its result has mean x."""
+        levels, draws = self._draw_levels(y)
+        gain, offset = _mean_line(levels, draws)
+        return (y - offset) / gain
+
     def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The variance of `unbias(y)` given x, and its covariance between adjacent pixels."""
+        levels, draws = self._draw_levels(x)
+        errors = (draws - draws.mean((1, 2), keepdim=True)) / _mean_line(levels, draws)[0]
+        table = torch.tensor([kernels.autocovariance(error / PATCH) for error in errors]).to(x)
+        position = (x / float(levels[-1]) * (LEVELS - 1)).clamp(0, LEVELS - 1)
+        below = position.long().clamp(max=LEVELS - 2)
+        own, shared = (row[below].lerp(row[below + 1], position - below) for row in table.T)
+        return own, shared
 
     def describe(self, unbiased: Tensor) -> tuple[Tensor, Tensor]:
         """The std and neighbour correlation of the noise in `unbias(y)`, taking its blur for x."""
         variance, covariance = self.covariance(blur(unbiased, 1.0))
         return variance.sqrt(), covariance / variance.clamp(min=torch.finfo(variance.dtype).tiny)
 
+    def _draw_levels(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """Levels from 0 to the image's largest, and a noisy patch of each from the same seed."""
+        levels = torch.linspace(0, float(image.abs().max()) or 1.0, LEVELS)
+        patches = (level.repeat(PATCH, PATCH) for level in levels)
+        return levels, torch.stack([self.sample(x, Generator().manual_seed(0)) for x in patches])
 
-def require(name: str, value: float, above: float = 0, or_equal: bool = False) -> None:
-    """Refuse a parameter that is out of range."""
-    if not (math.isfinite(value) and (value > above or (or_equal and value == above))):
-        bound = f"{above} or more" if or_equal else f"greater than {above}"
+
+class Unbiased(NoiseModel):
+    """Noise whose mean is x."""
+
+    def unbias(self, y: Tensor) -> Tensor:
+        return y
+
+
+def _mean_line(levels: Tensor, draws: Tensor) -> tuple[float, float]:
+    """The gain and offset of E[y | x], with values lost in sampling error taken as 1 and 0."""
+    means, centred = draws.mean((1, 2)), levels - levels.mean()
+    gain = float((centred * means).sum() / centred.square().sum())
+    offset = float((means - gain * levels).mean())
+    error = 4 * float(draws.std((1, 2)).max()) / PATCH
+    if not (means - gain * levels - offset).abs().max() <= error + 0.01 * abs(gain) * levels[-1]:
+        raise ValueError(
+            "the noise's mean is not linear in x: give the model its own `unbias` and `covariance`"
+        )
+    return 1.0 if abs(gain - 1) * levels[-1] < error / 2 else gain, offset * (abs(offset) > error)
+
+
+def require(name: str, value: float, or_zero: bool = False) -> None:
+    """Refuse a parameter that is not positive."""
+    if not (math.isfinite(value) and (value > 0 or (or_zero and value == 0))):
+        bound = "0 or more" if or_zero else "greater than 0"
         raise ValueError(f"{name} must be finite and {bound}, not {value}")
 
 

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import torch
 from numpy.typing import ArrayLike
 from torch import Generator, Tensor
 
 from scoreprior.noise import kernels
 from scoreprior.noise.base import NoiseModel, normal_like, require
+from scoreprior.noise.solvers import newton
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,16 @@ class Filtered(NoiseModel):
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return kernels.apply(self.kernel, self.inner.sample(x, generator))
+
+    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """f(x, y) = A^-T f_inner(x, A^-1 y) (1.11)."""
+        inner = self.inner.likelihood_score(x, kernels.apply(self.kernel, y, inverse=True))
+        return kernels.apply(self.kernel, inner, inverse=True, transpose=True)
+
+    def invert(self, y: Tensor, score: Tensor) -> Tensor:
+        """The inner solver, given A^-1 y and its score A^T s."""
+        z = kernels.apply(self.kernel, y, inverse=True)
+        return self.inner.invert(z, kernels.apply(self.kernel, score, transpose=True))
 
     def unbias(self, y: Tensor) -> Tensor:
         return self.inner.unbias(kernels.apply(self.kernel, y, inverse=True))
@@ -42,10 +54,29 @@ class PlusGaussian(NoiseModel):
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return self.inner.sample(x, generator) + self.sigma * normal_like(x, generator)
 
+    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """The approximation 1.13: f(x, y) = f_inner(x, z), where z = y + sigma^2 f(x, y).
+
+        That z is the mode of p(z | x, y). It is exact for Gaussian inner noise.
+        """
+
+        def residual(z: Tensor) -> Tensor:
+            return z - y - self.sigma**2 * self.inner.likelihood_score(x, z)
+
+        start = self.inner.sample(x, Generator(x.device).manual_seed(0))
+        return (newton(residual, start, coupled=True) - y) / self.sigma**2
+
+    def invert(self, y: Tensor, score: Tensor) -> Tensor:
+        """Tweedie's formula takes off the Gaussian noise, and the inner solver the rest (1.13)."""
+        return self.inner.invert(y + self.sigma**2 * score, score)
+
     def unbias(self, y: Tensor) -> Tensor:
         return self.inner.unbias(y)
 
     def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
         variance, covariance = self.inner.covariance(x)
-        own, shared = kernels.autocovariance(self.unbias(self.sigma * kernels.impulse()))
+        # The second plane sets the range over which a sampled `unbias` is fitted.
+        pulse = self.sigma * kernels.impulse()
+        poked, _, calm = self.unbias(torch.stack([pulse, 0 * pulse + float(x.max()), 0 * pulse]))
+        own, shared = kernels.autocovariance(poked - calm)
         return variance + own, covariance + shared

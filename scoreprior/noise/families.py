@@ -1,4 +1,4 @@
-"""Gaussian, Gamma, Poisson and Rayleigh noise."""
+"""Gaussian, Gamma, Poisson and Rayleigh noise. Numbers cite the supplement of Xie et al. (2023)."""
 
 import math
 from dataclasses import dataclass
@@ -8,11 +8,14 @@ from numpy.typing import ArrayLike
 from torch import Generator, Tensor
 
 from scoreprior.noise import kernels
-from scoreprior.noise.base import NoiseModel, normal_like, require
+from scoreprior.noise.base import NoiseModel, Unbiased, normal_like, require
+from scoreprior.noise.solvers import fixed_point
+
+WIDEST = 6  # stds: how far from y a faulty score may push an estimate
 
 
 @dataclass(frozen=True)
-class Gaussian(NoiseModel):
+class Gaussian(Unbiased):
     """y = x + A((sigma + slope x) n), with n standard normal and A a convolution with `kernel`."""
 
     sigma: float
@@ -20,8 +23,8 @@ class Gaussian(NoiseModel):
     kernel: ArrayLike | None = None
 
     def __post_init__(self) -> None:
-        require("slope", self.slope, or_equal=True)
-        require("sigma", self.sigma, or_equal=self.slope > 0)
+        require("slope", self.slope, or_zero=True)
+        require("sigma", self.sigma, or_zero=self.slope > 0)
         if self.kernel is not None:
             object.__setattr__(self, "kernel", kernels.as_kernel(self.kernel))
 
@@ -32,6 +35,21 @@ class Gaussian(NoiseModel):
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return x + kernels.apply(self.kernel, self.std(x) * normal_like(x, generator))
 
+    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """f = -Sigma(x)^-1 (y - x), where Sigma(x) = A diag(std(x)^2) A^T (1.4)."""
+        white = kernels.apply(self.kernel, x - y, inverse=True) / self.std(x).square()
+        return kernels.apply(self.kernel, white, inverse=True, transpose=True)
+
+    def invert(self, y: Tensor, score: Tensor) -> Tensor:
+        """The fixed point of x = y + Sigma(x) s. With no slope, that is Tweedie's formula."""
+        pulled = kernels.apply(self.kernel, score, transpose=True)
+        ceiling = y.max() + WIDEST * self.std(y.max())
+
+        def update(x: Tensor) -> Tensor:
+            return y + kernels.apply(self.kernel, self.std(x.minimum(ceiling)).square() * pulled)
+
+        return fixed_point(update, y)
+
     def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
         own, shared = kernels.autocovariance(kernels.apply(self.kernel, kernels.impulse()))
         variance = self.std(x).square()
@@ -39,7 +57,7 @@ class Gaussian(NoiseModel):
 
 
 @dataclass(frozen=True)
-class Gamma(NoiseModel):
+class Gamma(Unbiased):
     """Speckle: y = x g, where g is Gamma-distributed with mean 1 and variance 1 / alpha."""
 
     alpha: float
@@ -51,21 +69,52 @@ class Gamma(NoiseModel):
         # torch.distributions.Gamma draws with this function too, but takes no generator.
         return x * torch._standard_gamma(torch.full_like(x, self.alpha), generator) / self.alpha
 
+    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """f = (alpha - 1) / y - alpha / x (1.5)."""
+        return ((self.alpha - 1) / y - self.alpha / x).where((x > 0) & (y > 0), torch.nan)
+
+    def invert(self, y: Tensor, score: Tensor) -> Tensor:
+        """x = alpha y / (alpha - 1 - y s) (1.6): the harmonic mean, kept off its pole."""
+        y = y.clamp(min=0)
+        least = self.alpha * math.exp(-WIDEST / math.sqrt(self.alpha))
+        return self.alpha * y / (self.alpha - 1 - y * score).clamp(min=least)
+
     def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return x.square() / self.alpha, torch.zeros_like(x)
 
 
 @dataclass(frozen=True)
-class Poisson(NoiseModel):
-    """Photon noise: y = Poisson(rate x) / rate, so `rate` is photons per unit of the image."""
+class Poisson(Unbiased):
+    """Photon noise: y = Poisson(rate x) / rate, so `rate` is photons per unit of the image.
+
+    The slope of log k! is taken as log(k + 1/2), as in the paper, or as digamma(k + 1) if `exact`.
+    """
 
     rate: float
+    exact: bool = False
 
     def __post_init__(self) -> None:
         require("rate", self.rate)
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return torch.poisson(self.rate * x, generator) / self.rate
+
+    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """f = rate (log(rate x) - d/dk log k!), at the count k = rate y (1.7)."""
+        return self.rate * ((self.rate * x).log() - self._log_factorial_slope(self.rate * y))
+
+    def invert(self, y: Tensor, score: Tensor) -> Tensor:
+        """x = exp(d/dk log k! + s / rate) / rate (1.8): the posterior's geometric mean."""
+        counts = (self.rate * y).clamp(min=0)
+        most = counts + WIDEST * (counts + WIDEST).sqrt()
+        return (self._log_factorial_slope(counts) + score / self.rate).exp().minimum(
+            most
+        ) / self.rate
+
+    def _log_factorial_slope(self, counts: Tensor) -> Tensor:
+        if self.exact:
+            return (counts + 1).digamma().where(counts > -1, torch.nan)
+        return (counts + 0.5).log()
 
     def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return x.clamp(min=0) / self.rate, torch.zeros_like(x)
@@ -82,6 +131,24 @@ class Rayleigh(NoiseModel):
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return x * (1 + self.sigma * normal_like(x, generator).hypot(normal_like(x, generator)))
+
+    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """f = 1 / (y - x) - (y - x) / (sigma x)^2 (1.9)."""
+        f = 1 / (y - x) - (y - x) / (self.sigma * x).square()
+        return f.where((x > 0) & (y > x), torch.nan)
+
+    def invert(self, y: Tensor, score: Tensor) -> Tensor:
+        """Algorithm 3 (1.10), a contraction in log x, run until it settles.
+
+        With r = y / x - 1, f = s reads r^2 + c r = sigma^2, where c = sigma^2 s x.
+        """
+        y = y.clamp(min=0)
+
+        def update(x: Tensor) -> Tensor:
+            c = self.sigma**2 * score * x
+            return y / (1 + ((c.square() + 4 * self.sigma**2).sqrt() - c) / 2)
+
+        return fixed_point(update, y)
 
     def unbias(self, y: Tensor) -> Tensor:
         return y / (1 + self.sigma * math.sqrt(math.pi / 2))

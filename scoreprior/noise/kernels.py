@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 Kernel = tuple[tuple[float, ...], ...]
+PAPER = ((0.05, 0.1, 0.05), (0.1, 0.4, 0.1), (0.05, 0.1, 0.05))
 SMALLEST_RESPONSE = 0.01  # of the largest: below this, undoing the kernel drowns the image
 
 
@@ -23,8 +24,10 @@ def as_kernel(kernel: ArrayLike) -> Kernel:
     return tuple(map(tuple, taps.tolist()))
 
 
-def apply(kernel: ArrayLike | None, x: Tensor, inverse: bool = False) -> Tensor:
-    """A x, or the same with the inverse of A. No kernel means the identity."""
+def apply(
+    kernel: ArrayLike | None, x: Tensor, inverse: bool = False, transpose: bool = False
+) -> Tensor:
+    """A x, or the same with the inverse or transpose of A. No kernel means the identity."""
     if kernel is None:
         return x
     taps, size = torch.tensor(np.asarray(kernel), dtype=x.dtype, device=x.device), x.shape[-2:]
@@ -34,6 +37,7 @@ def apply(kernel: ArrayLike | None, x: Tensor, inverse: bool = False) -> Tensor:
     )
     impulse = x.new_zeros(size).index_put_((rows[:, None], columns), taps, accumulate=True)
     response = torch.fft.rfft2(impulse)
+    response = response.conj() if transpose else response
     return torch.fft.irfft2(torch.fft.rfft2(x) * (1 / response if inverse else response), size)
 
 
