@@ -1,6 +1,7 @@
 """`scoreprior denoise`: many files, each to a name of its own, carrying on past the bad ones."""
 
 import itertools
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from scoreprior.files import MARK, plain_stem, save_denoised
-from scoreprior.images.reading import SUFFIXES, image_files, read
+from scoreprior.images.reading import image_files, read
 from scoreprior.images.writing import lossless_suffix
 
 OUR_RESULT = re.compile(rf"{MARK}(_\d+)?(_std)?$")
@@ -21,7 +22,7 @@ def denoise_many(
 ) -> list[str]:
     """Denoise files and folders, print each result's path, and return a line for each failure."""
     sources, failures = _expand(inputs)
-    named = output is not None and output.suffix.lower() in SUFFIXES and not output.is_dir()
+    named = output is not None and output.suffix[1:].isalpha() and not output.is_dir()
     if named and len(sources) > 1:
         raise ValueError(f"{len(sources)} images cannot all go to {output}; give -o a folder")
     stems = _free_stems(sources, output)
@@ -43,7 +44,7 @@ def denoise_many(
 
 def _expand(inputs: Iterable[Path]) -> tuple[list[Path], list[str]]:
     """Each file once. A folder gives its images, less the results of earlier runs."""
-    sources: dict[Path, Path] = {}
+    sources: dict[str, Path] = {}
     failures = []
     for path in inputs:
         found = [path]
@@ -55,7 +56,7 @@ def _expand(inputs: Iterable[Path]) -> tuple[list[Path], list[str]]:
             except ValueError as error:
                 found = []
                 failures.append(str(error))
-        sources |= {file.resolve(): file for file in found}
+        sources |= {os.path.realpath(file): file for file in found}
     return list(sources.values()), failures
 
 
@@ -63,7 +64,7 @@ def _free_stems(sources: list[Path], folder: Path | None) -> dict[Path, Path]:
     """Output paths less their suffixes, shared with no other output or input, in any case."""
 
     def key(stem: Path) -> str:
-        return str(stem.parent.resolve() / stem.name).casefold()
+        return str(Path(os.path.realpath(stem.parent), stem.name)).casefold()
 
     taken, stems = {key(source.with_name(plain_stem(source))) for source in sources}, {}
     for source in sources:

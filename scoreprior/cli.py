@@ -24,13 +24,14 @@ noise models, with numbers in the file's own units:
   MODEL+filter              then the papers' 3x3 blur: of the noise alone
                             if MODEL is gaussian, else of the whole image
   MODEL+filter:.2,.6,.2     the same with your kernel; split its rows by /
-  MODEL+gaussian:10         then white noise, as in poisson:0.2+filter+gaussian:10
+  MODEL+gaussian:10         then white noise: poisson:0.2+filter+gaussian:10
 """
 
 
 def main(argv: list[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # its failures reach us as errors
+    for decoder in ("tifffile", "imagecodecs"):  # their failures reach us as errors
+        logging.getLogger(decoder).setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     try:
         failures = arguments.run(arguments) or []
@@ -79,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     for sub in (denoise, evaluate):
         sub.add_argument("--noise", metavar="MODEL", help="the noise, if known: see below")
         sub.epilog, sub.formatter_class = NOISE_HELP, argparse.RawDescriptionHelpFormatter
-        sub.add_argument("--strength", type=_fraction, default=1.0, help="0 to 1 (default: 1)")
+        sub.add_argument("--strength", type=fraction, default=1.0, help="0 to 1 (default: 1)")
         sub.add_argument(
             "--prior", metavar="FOLDER", help="a prior from `train` (default: the bundled one)"
         )
@@ -109,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _fraction(text: str) -> float:
+def fraction(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
     return float(text)

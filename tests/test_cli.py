@@ -91,6 +91,12 @@ def test_many_inputs_cannot_go_to_one_file(capsys):
     assert "give -o a folder" in capsys.readouterr().err
 
 
+def test_an_unknown_suffix_is_refused_rather_than_made_a_folder(capsys):
+    save("a.png")
+    assert main(["denoise", "a.png", "-o", "out.jxl"]) == 1
+    assert "must end in .png" in capsys.readouterr().err
+
+
 def test_an_interrupt_leaves_no_partial_file(monkeypatch):
     def interrupted(picture, path, name):
         path.write_text("half")

@@ -81,7 +81,7 @@ def test_any_finite_array_keeps_its_shape_type_and_range(image):
     result = sp.denoise(image)
     assert result.image.shape == result.std.shape == image.shape
     assert (result.image.dtype, result.std.dtype) == (image.dtype, np.float32)
-    slack = 1e-12 * np.abs(np.float64(image)).max()
+    slack = 1e-12 * np.abs(image.astype(float)).max()
     assert float(image.min()) - slack <= float(result.image.min())
     assert float(result.image.max()) <= float(image.max()) + slack
     assert (result.std >= 0).all()

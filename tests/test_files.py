@@ -94,6 +94,11 @@ def test_png_keeps_its_gamma_and_dpi():
     assert (info["gamma"], *info["dpi"]) == pytest.approx((1, 300, 150), rel=1e-3)
 
 
+def test_a_wide_gamut_heic_keeps_its_colour_space():
+    Image.fromarray(NOISY).save("in.heic", color_primaries=12, transfer_characteristics=13)
+    assert b"cICP" + bytes([12, 13, 0, 1]) in sp.denoise_file("in.heic").read_bytes()[:100]
+
+
 @pytest.mark.parametrize("kind", ["heic 10", "avif 10", "avif 12"])
 def test_deep_heic_and_avif_keep_their_depth(kind):
     ramp = np.dstack([np.linspace(0, 0.2, 64 * 64).reshape(64, 64)] * 3)

@@ -43,6 +43,8 @@ class Picture:
     exif: bytes | None = None
     dpi: tuple[float, float] | None = None
     gamma: float | None = None
+    cicp: tuple[int, int] | None = None
+    """The primaries and transfer curve as ITU-T H.273 numbers them, which HEIC may use for ICC."""
     tiff: dict[str, Any] = field(default_factory=dict)
     """For a TIFF source, arguments of `TiffWriter.write` that restore its axes and pixel size."""
 

@@ -17,6 +17,7 @@ SUFFIXES = {
     *(".webp", ".avif", ".heic", ".heif", ".hif", ".bmp", ".gif"),
 }
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
+UNSTATED = 2  # among H.273's colour codes
 _opening = threading.Lock()
 
 pillow_heif.register_heif_opener()
@@ -82,7 +83,10 @@ def _read_other(path: Path, image: ImageFile.ImageFile, most_pixels: int) -> Pic
         raw = exif.tobytes()
     exif_bytes = b"Exif\0\0" + raw.removeprefix(b"Exif\0\0") if raw else None
     icc, dpi, gamma = (image.info.get(key) for key in ("icc_profile", "dpi", "gamma"))
-    return Picture([page.upright(orientation)], icc or None, exif_bytes, dpi, gamma)
+    codes = image.info.get("nclx_profile", {})
+    cicp = (codes.get("color_primaries", UNSTATED), codes.get("transfer_characteristics", UNSTATED))
+    stated = None if icc or UNSTATED in cicp else cicp
+    return Picture([page.upright(orientation)], icc or None, exif_bytes, dpi, gamma, stated)
 
 
 def _decode(path: Path, image: Image.Image) -> np.ndarray:

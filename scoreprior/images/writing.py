@@ -88,6 +88,7 @@ def _write_png(picture: Picture, path: Path) -> None:
     )
     chunks = {
         b"iCCP": picture.icc and b"ICC profile\0\0" + zlib.compress(picture.icc),
+        b"cICP": picture.cicp and bytes([*picture.cicp, 0, 1]),
         b"gAMA": picture.gamma and struct.pack(">I", round(picture.gamma * 1e5)),
         b"pHYs": picture.dpi and struct.pack(">IIB", *(_per_metre(d) for d in picture.dpi), 1),
         b"eXIf": picture.exif and picture.exif.removeprefix(b"Exif\0\0"),

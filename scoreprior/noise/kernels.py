@@ -38,7 +38,8 @@ def apply(
     impulse = x.new_zeros(size).index_put_((rows[:, None], columns), taps, accumulate=True)
     response = torch.fft.rfft2(impulse)
     response = response.conj() if transpose else response
-    return torch.fft.irfft2(torch.fft.rfft2(x) * (1 / response if inverse else response), size)
+    spectrum = torch.fft.rfft2(x.contiguous())  # torch 2.8's FFT fails on expanded tensors
+    return torch.fft.irfft2(spectrum * (1 / response if inverse else response), size)
 
 
 def impulse() -> Tensor:
