@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from scoreprior.images.picture import Page, Picture
-from scoreprior.images.rendering import to_depth, to_rgb
+from scoreprior.images.rendering import plain, to_depth
 
 WINDOW = (680, 960)  # rows and columns of the 100% view
 OVERVIEW = 480
@@ -25,7 +25,7 @@ class Views:
 
     @classmethod
     def of(cls, noisy: Picture, denoised: Picture, std: Picture) -> "Views":
-        before, after = (to_rgb(picture).pages[0] for picture in (noisy, denoised))
+        before, after = (plain(picture.pages[0]) for picture in (noisy, denoised))
         low, high = _display_range(before.pixels)
         shown = [_shown(page, low, high) for page in (before, after)]
         spread = std.pages[0].pixels
@@ -80,6 +80,6 @@ def _stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:
 
 
 def _shown(page: Page, low: float, high: float) -> Image.Image:
-    pixels = _stretched(page.pixels[..., : 3 if page.colours == "rgb" else 1], low, high)
+    pixels = _stretched(page.pixels[..., : 3 if page.colours == "RGB" else 1], low, high)
     alpha = None if page.alpha is None else to_depth(page.alpha, np.uint8)
-    return Image.fromarray(Page(pixels, alpha).samples)
+    return Image.fromarray(Page(pixels, alpha, page.colours).samples)

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,8 @@ def replacing(target: Path) -> Iterator[Path]:
     scratch = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         yield scratch
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)

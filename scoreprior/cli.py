@@ -5,6 +5,7 @@ import logging
 import signal
 import statistics
 import sys
+import warnings
 from dataclasses import asdict
 from importlib import import_module
 from importlib.util import find_spec
@@ -30,8 +31,9 @@ noise models, with numbers in the file's own units:
 
 def main(argv: list[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    for decoder in ("tifffile", "imagecodecs"):  # their failures reach us as errors
+    for decoder in ("tifffile", "imagecodecs"):  # the reader turns what matters into errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", category=UserWarning, module="PIL")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     try:
         failures = arguments.run(arguments) or []
@@ -65,7 +67,6 @@ def _parser() -> argparse.ArgumentParser:
     denoise.add_argument(
         "-o",
         "--output",
-        type=Path,
         metavar="OUT",
         help="a folder or, for one image, a .png, .tif, .jpg or .webp file "
         "(default: a lossless NAME_denoised file beside each input)",

@@ -10,8 +10,9 @@ import numpy as np
 
 import scoreprior
 from scoreprior.atomic import replacing
-from scoreprior.images.picture import Page, Picture
+from scoreprior.images.picture import Picture
 from scoreprior.images.reading import read
+from scoreprior.images.tiff import float_twin
 from scoreprior.images.writing import FORMATS, format_for, lossless_suffix, write
 
 Name = str | os.PathLike[str]
@@ -79,14 +80,13 @@ def denoise_picture(picture: Picture, **options: Any) -> tuple[Picture, Picture]
     pages, stds = [], []
     for page in picture.pages:
         # Only red, green and blue belong together. Inks and other channels are each a grey image.
-        colour = 3 * (page.colours == "rgb")
+        colour = 3 * (page.colours == "RGB")
         groups = [page.pixels[..., :3]] if colour else []
         groups += [page.pixels[..., c : c + 1] for c in range(colour, page.pixels.shape[2])]
         results = [scoreprior.denoise(group, channel_axis=-1, **options) for group in groups]
         pages.append(replace(page, pixels=_joined([result.image for result in results])))
-        stds.append(Page(_joined([result.std for result in results]), None, page.colours))
-    scale = {key: value for key, value in picture.tiff.items() if key.startswith("resolution")}
-    return replace(picture, pages=pages), Picture(stds, dpi=picture.dpi, tiff=scale)
+        stds.append(float_twin(page, _joined([result.std for result in results])))
+    return replace(picture, pages=pages), Picture(stds)
 
 
 def _joined(groups: list[np.ndarray]) -> np.ndarray:

@@ -164,3 +164,19 @@ def test_noise_is_spelt_as_the_help_says(text, model):
 def test_misspelt_noise_is_refused(text, capsys):
     assert main(["denoise", "a.png", "--noise", text]) == 1
     assert f"cannot use the noise '{text}'" in capsys.readouterr().err
+
+
+def test_a_namesake_added_later_does_not_take_over_a_result():
+    save("a.png")
+    assert main(["denoise", "."]) == 0
+    save("a.jpg", CLEAN)
+    assert main(["denoise", "a.jpg", "--overwrite"]) == 0
+    assert listing() == ["a.jpg", "a.png", "a_denoised.png", "a_jpg_denoised.png"]
+
+
+def test_a_slash_makes_a_folder_and_the_std_spares_the_input():
+    save("c_std.tif")
+    assert main(["denoise", "c_std.tif", "-o", "results.new/"]) == 0
+    assert listing("results.new") == ["c_std_denoised.tif"]
+    assert main(["denoise", "c_std.tif", "-o", "c.tif", "--std", "--overwrite"]) == 1
+    assert np.array_equal(Image.open("c_std.tif"), NOISY)

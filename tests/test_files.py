@@ -129,7 +129,13 @@ def test_tiff_keeps_its_type(dtype, layout):
 
 
 def test_a_planar_tiff_is_colour():
-    tifffile.imwrite("in.tif", np.moveaxis(NOISY, 2, 0), photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(
+        "in.tif",
+        np.moveaxis(NOISY, 2, 0),
+        photometric="rgb",
+        planarconfig="separate",
+        metadata=None,
+    )
     assert np.array_equal(tifffile.imread(sp.denoise_file("in.tif")), sp.denoise(NOISY).image)
 
 
@@ -225,6 +231,7 @@ def test_an_animation_is_refused(suffix):
         (np.dstack([NOISY, ALPHA]), "rgb", "out.jpg", r"no transparency; use \.tif"),
         (np.float32(NOISY), "rgb", "out.png", r"range of float32 values; use \.tif"),
         (np.zeros((1, 20000), np.uint8), "minisblack", "out.webp", "at most 16383"),
+        (STACK[0], "minisblack", "out.jpg", "almost black"),
         (NOISY, "rgb", "out.bmp", r"must end in \.png"),
     ],
 )
@@ -259,3 +266,78 @@ def test_the_limit_counts_every_page():
     assert len(read(Path("in.tif"), STACK.size).pages) == 3
     with pytest.raises(ValueError, match="limit"):
         read(Path("in.tif"), STACK.size - 1)
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}, {"compression": "lzw"}])
+def test_a_stack_cut_short_is_refused(options):
+    tifffile.imwrite("in.tif", np.tile(STACK, (3, 1, 1)), **options)
+    Path("in.tif").write_bytes(Path("in.tif").read_bytes()[:-100_000])
+    with pytest.raises(ValueError, match="cut short"):
+        sp.denoise_file("in.tif")
+
+
+@pytest.mark.parametrize("target", ["png", "tif"])
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_accented_and_mistyped_exif_costs_nothing_else(target, orientation):
+    exif = Image.Exif()
+    exif.load(camera_exif(orientation))
+    exif[ExifTags.Base.Copyright] = "© José".encode()
+    exif[ExifTags.IFD.GPSInfo] = {1: "N", 3: "E"}
+    # Text where the altitude's sign should be a byte.
+    raw = exif.tobytes().replace(struct.pack(">HHI", 3, 2, 2), struct.pack(">HHI", 5, 2, 2))
+    assert raw != exif.tobytes()
+    Image.fromarray(NOISY).save("in.jpg", exif=raw)
+    out = sp.denoise_file("in.jpg", f"out.{target}")
+    assert "© José".encode() in out.read_bytes()
+    assert Image.open(out).getexif().get_ifd(ExifTags.IFD.GPSInfo)[1] == "N"
+
+
+@pytest.mark.parametrize("target", ["png", "tif", "jpg"])
+def test_garbage_for_exif_does_not_cost_the_photo(target):
+    Image.fromarray(NOISY).save("in.png", exif=b"Exif\0\0" + bytes(40))
+    assert psnr(read(sp.denoise_file("in.png", f"out.{target}")).pages[0].pixels, CLEAN) > 28
+
+
+def test_a_large_profile_is_kept_and_one_for_other_colours_is_not():
+    Image.fromarray(NOISY).save("in.png", icc_profile=PROFILE + bytes(2_000_000))
+    assert len(read(sp.denoise_file("in.png")).pages[0].icc) > 2_000_000
+    Image.fromarray(NOISY).convert("CMYK").save("inks.jpg", icc_profile=PROFILE)
+    assert read(sp.denoise_file("inks.jpg", "out.png")).pages[0].icc is None
+
+
+def test_min_is_white_keeps_its_values_in_tiff_and_its_look_in_png():
+    tifffile.imwrite("in.tif", STACK[0], photometric="miniswhite")
+    with tifffile.TiffFile(sp.denoise_file("in.tif", strength=0)) as out:
+        assert out.pages[0].photometric == tifffile.PHOTOMETRIC.MINISWHITE
+        assert np.array_equal(out.asarray(), STACK[0])
+    shown = imagecodecs.imread(sp.denoise_file("in.tif", "out.png", strength=0))
+    assert np.array_equal(shown, 65535 - STACK[0])
+
+
+def test_a_sixteen_bit_palette_keeps_its_values():
+    tifffile.imwrite("in.tif", STACK[0], colormap=np.uint16([range(65536)] * 3))
+    assert np.array_equal(tifffile.imread(sp.denoise_file("in.tif", strength=0)), STACK[0])
+
+
+@pytest.mark.parametrize("name", ["in.tif", "in.ome.tif"])
+def test_every_series_keeps_its_shape_also_in_the_std(name):
+    series = [np.stack([STACK, STACK // 2]), STACK, STACK[:2] // 3]
+    with tifffile.TiffWriter(name) as tiff:
+        tiff.write(series[0], photometric="minisblack")
+        tiff.write(
+            series[1], photometric="rgb", planarconfig="separate", subfiletype=int("ome" in name)
+        )
+        tiff.write(series[2], photometric="minisblack")
+    target = sp.denoise_file(name, std="std.tif", strength=0)
+    for index, pixels in enumerate(series):
+        assert np.array_equal(tifffile.imread(target, series=index), pixels)
+        assert tifffile.imread("std.tif", series=index).shape == pixels.shape
+
+
+def test_alpha_is_found_among_other_extra_channels():
+    tifffile.imwrite(
+        "in.tif", np.dstack([NOISY, ALPHA, NOISY[..., 0]]), photometric="rgb", extrasamples=[2, 0]
+    )
+    with tifffile.TiffFile(sp.denoise_file("in.tif")) as out:
+        assert out.pages[0].extrasamples == (2, 0)
+        assert np.array_equal(out.asarray()[..., 3], ALPHA)

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 MOST_PIXELS = 256_000_000
+Colours = Literal["GRAY", "RGB", "CMYK"]  # as ICC profiles name them
+CHANNELS = {"GRAY": 1, "RGB": 3, "CMYK": 4}
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,39 +16,48 @@ class Page:
 
     pixels: np.ndarray
     alpha: np.ndarray | None = None
-    colours: Literal["grey", "rgb", "cmyk"] = "grey"
+    colours: Colours = "GRAY"
     premultiplied: bool = False
+    inverted: bool = False
+    """Whether zero is shown as white."""
+    icc: bytes | None = None
+    dpi: tuple[float, float] | None = None
+    tiff: dict[str, Any] = field(default_factory=dict)
+    """For a TIFF source, the arguments of `TiffWriter.write` that restore axes and pixel size."""
 
     @property
     def samples(self) -> np.ndarray:
-        """The pixels, then the alpha, as files interleave them. A lone channel loses its axis."""
-        joined = self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
+        """The colours, alpha and further channels, interleaved. A lone channel loses its axis."""
+        joined = self.pixels
+        if self.alpha is not None:
+            joined = np.insert(joined, CHANNELS[self.colours], self.alpha[..., 0], axis=2)
         return joined[..., 0] if joined.shape[2] == 1 else joined
+
+    def profile(self, colours: Colours) -> bytes | None:
+        """The ICC profile, if it is one for these colours."""
+        return self.icc if self.icc and self.icc[16:20].strip() == colours.encode() else None
 
     def upright(self, orientation: int) -> "Page":
         """The page as a viewer shows it, given its EXIF orientation."""
         flips = {2: [1], 3: [0, 1], 4: [0], 6: [1], 7: [0, 1], 8: [0]}.get(orientation, [])
+        sideways = orientation in (5, 6, 7, 8)
 
         def turned(x: np.ndarray) -> np.ndarray:
-            return np.flip(x.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else x, tuple(flips))
+            return np.flip(x.swapaxes(0, 1) if sideways else x, tuple(flips))
 
         alpha = None if self.alpha is None else turned(self.alpha)
-        return replace(self, pixels=turned(self.pixels), alpha=alpha)
+        dpi = self.dpi[::-1] if self.dpi and sideways else self.dpi
+        return replace(self, pixels=turned(self.pixels), alpha=alpha, dpi=dpi)
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """Upright pages, and what describes them."""
+    """Upright pages, and what describes them all."""
 
     pages: list[Page]
-    icc: bytes | None = None
     exif: bytes | None = None
-    dpi: tuple[float, float] | None = None
-    gamma: float | None = None
-    cicp: tuple[int, int] | None = None
-    """The primaries and transfer curve as ITU-T H.273 numbers them, which HEIC may use for ICC."""
-    tiff: dict[str, Any] = field(default_factory=dict)
-    """For a TIFF source, arguments of `TiffWriter.write` that restore its axes and pixel size."""
+    png: dict[bytes, bytes] = field(default_factory=dict)
+    """PNG chunks that state the colour space."""
 
 
 def check_size(pixels: int, most: int) -> None:

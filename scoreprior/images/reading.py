@@ -2,19 +2,21 @@
 
 import threading
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
 import pillow_heif
 import tifffile
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
-from scoreprior.images.picture import MOST_PIXELS, Page, Picture, check_size
+from scoreprior.images import exif
+from scoreprior.images.picture import CHANNELS, MOST_PIXELS, Colours, Page, Picture, check_size
 from scoreprior.images.tiff import read_tiff
 
 SUFFIXES = {
-    *(".png", ".jpg", ".jpeg", ".jfif", ".mpo", ".tif", ".tiff", ".btf"),
-    *(".webp", ".avif", ".heic", ".heif", ".hif", ".bmp", ".gif"),
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".webp", ".avif", ".bmp", ".gif"),
+    *(".tif", ".tiff", ".btf", ".tf8", ".stk", ".lsm", ".heic", ".heif", ".hif"),
 }
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
 UNSTATED = 2  # among H.273's colour codes
@@ -51,13 +53,14 @@ def image_files(folder: Path, recursive: bool = False) -> list[Path]:
 
 
 def _open(path: Path) -> ImageFile.ImageFile:
-    """Read the header with Pillow's size limit lifted, since ours is higher and comes next."""
+    """Read the header with room for large profiles, and leave the size limit to our own check."""
     with _opening:
-        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        theirs = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, PngImagePlugin.MAX_TEXT_MEMORY
         try:
             return Image.open(path, formats=FORMATS)
         finally:
-            Image.MAX_IMAGE_PIXELS = theirs
+            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = theirs
 
 
 def _read_other(path: Path, image: ImageFile.ImageFile, most_pixels: int) -> Picture:
@@ -67,26 +70,32 @@ def _read_other(path: Path, image: ImageFile.ImageFile, most_pixels: int) -> Pic
         raise ValueError("it is an animation; save its frames as separate images or a TIFF stack")
     samples = np.atleast_3d(_decode(path, image))
     count = samples.shape[2]
-    if image.mode == "CMYK":
-        page = Page(samples, None, "cmyk")
-    else:
-        pixels, alpha = (
-            (samples[..., :-1], samples[..., -1:]) if count in (2, 4) else (samples, None)
-        )
-        page = Page(pixels, alpha, "rgb" if count > 2 else "grey", image.mode == "RGBa")
+    colours: Colours = "CMYK" if image.mode == "CMYK" else "RGB" if count > 2 else "GRAY"
+    pixels, alpha = np.split(samples, [CHANNELS[colours]], axis=2)
+    orientation, raw = exif.read_upright(image)
+    dpi = tuple(map(float, image.info.get("dpi", ())))
+    page = Page(
+        pixels,
+        alpha if alpha.size else None,
+        colours,
+        premultiplied=image.mode == "RGBa",
+        icc=image.info.get("icc_profile"),
+        dpi=dpi if len(dpi) == 2 and all(0 < d < 5e7 for d in dpi) else None,
+    )
+    return Picture([page.upright(orientation)], raw, _colour_chunks(image.info))
 
-    exif, raw = image.getexif(), image.info.get("exif")
-    orientation = exif.get(ExifTags.Base.Orientation, 1)
-    if orientation != 1 or (exif and not raw):
-        # Otherwise the bytes are kept as they are, since makers' notes may point into them.
-        exif[ExifTags.Base.Orientation] = 1
-        raw = exif.tobytes()
-    exif_bytes = b"Exif\0\0" + raw.removeprefix(b"Exif\0\0") if raw else None
-    icc, dpi, gamma = (image.info.get(key) for key in ("icc_profile", "dpi", "gamma"))
-    codes = image.info.get("nclx_profile", {})
-    cicp = (codes.get("color_primaries", UNSTATED), codes.get("transfer_characteristics", UNSTATED))
-    stated = None if icc or UNSTATED in cicp else cicp
-    return Picture([page.upright(orientation)], icc or None, exif_bytes, dpi, gamma, stated)
+
+def _colour_chunks(info: dict[Any, Any]) -> dict[bytes, bytes]:
+    """A colour space that is stated without a profile, as PNG spells it."""
+    chunks = {}
+    for kind, key in ((b"gAMA", "gamma"), (b"cHRM", "chromaticity")):
+        if key in info:
+            chunks[kind] = np.rint(np.multiply([info[key]], 1e5)).astype(">u4").tobytes()
+    stated = info.get("nclx_profile", {})
+    codes = [stated.get(key, UNSTATED) for key in ("color_primaries", "transfer_characteristics")]
+    if UNSTATED not in codes and not info.get("icc_profile"):
+        chunks[b"cICP"] = bytes([*codes, 0, 1])
+    return chunks
 
 
 def _decode(path: Path, image: Image.Image) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageCms
 
-from scoreprior.images.picture import Page, Picture
+from scoreprior.images.picture import Page
 
 
 def white(pixels: np.ndarray) -> float:
@@ -29,22 +29,21 @@ def to_depth(pixels: np.ndarray, dtype: type[np.unsignedinteger]) -> np.ndarray:
     return np.rint(pixels * np.float32(top / white(pixels))).clip(0, top).astype(dtype)
 
 
-def to_rgb(picture: Picture) -> Picture:
-    """The first page, with CMYK turned to sRGB and its colours free of its alpha."""
-    page, icc = picture.pages[0], picture.icc
+def plain(page: Page) -> Page:
+    """The page in grey or RGB, with zero as black and its colours free of its alpha."""
+    pixels, whole = page.pixels, page.pixels.dtype.kind != "f"
     if page.premultiplied and page.alpha is not None:
-        top = white(page.pixels)
-        freed = np.minimum(page.pixels * (top / np.maximum(page.alpha, 1e-6 * top)), top)
-        freed = freed if page.pixels.dtype.kind == "f" else freed.round()
-        page = replace(page, pixels=freed.astype(page.pixels.dtype), premultiplied=False)
-    if page.colours == "cmyk":
-        inks = Image.fromarray(to_depth(page.pixels[..., :4], np.uint8), "CMYK")
+        top = white(pixels)
+        freed = np.minimum(pixels * (top / np.maximum(page.alpha, 1e-6 * top)), top)
+        pixels = (freed.round() if whole else freed).astype(pixels.dtype)
+    if page.inverted:
+        pixels = ~pixels if whole else 1 - pixels
+    if page.colours != "CMYK":
+        return replace(page, pixels=pixels, premultiplied=False, inverted=False)
+    inks = Image.fromarray(to_depth(pixels[..., :4], np.uint8), "CMYK")
+    rgb: Image.Image | None = inks.convert("RGB")
+    if profile := page.profile("CMYK"):
         srgb = ImageCms.createProfile("sRGB")
-        rgb = (
-            ImageCms.profileToProfile(inks, io.BytesIO(icc), srgb, outputMode="RGB")
-            if icc
-            else inks.convert("RGB")
-        )
-        alpha = None if page.alpha is None else to_depth(page.alpha, np.uint8)
-        page, icc = Page(np.asarray(rgb), alpha, "rgb"), None
-    return replace(picture, pages=[page], icc=icc)
+        rgb = ImageCms.profileToProfile(inks, io.BytesIO(profile), srgb, outputMode="RGB")
+    alpha = None if page.alpha is None else to_depth(page.alpha, np.uint8)
+    return Page(np.asarray(rgb), alpha, "RGB", dpi=page.dpi)

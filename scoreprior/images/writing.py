@@ -2,15 +2,16 @@
 
 import struct
 import zlib
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import imagecodecs
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from scoreprior.images.picture import Picture
-from scoreprior.images.rendering import has_white, to_depth, to_rgb, white
+from scoreprior.images import exif
+from scoreprior.images.picture import CHANNELS, Page, Picture
+from scoreprior.images.rendering import has_white, plain, to_depth, white
 from scoreprior.images.tiff import write_tiff
 
 FORMATS = {
@@ -22,13 +23,15 @@ FORMATS = {
     ".webp": "WEBP",
 }
 LONGEST_SIDE = {"PNG": 1_000_000, "JPEG": 65_500, "WEBP": 16_383}
+LONGEST_JPEG_EXIF = 65_533
 PNG_HEADER = 33  # bytes: the signature and IHDR, after which metadata chunks belong
 
 
 def lossless_suffix(picture: Picture) -> str:
     """The suffix of a format that holds all of the picture."""
-    if picture.tiff or picture.pages[0].colours == "cmyk":
-        return ".ome.tif" if b"</OME>" in (picture.tiff.get("description") or b"") else ".tif"
+    page = picture.pages[0]
+    if page.tiff or page.colours == "CMYK":
+        return ".ome.tif" if b"OME>" in (page.tiff.get("description") or b"") else ".tif"
     return ".png"
 
 
@@ -41,12 +44,20 @@ def format_for(picture: Picture, target: Path) -> str:
         problem = "the name must end in .png, .tif, .jpg or .webp"
     elif len(picture.pages) > 1:
         problem = f"{name} holds one page, not {len(picture.pages)}"
-    elif page.pixels.shape[2] != {"grey": 1, "rgb": 3, "cmyk": 4}[page.colours]:
+    elif page.pixels.shape[2] != CHANNELS[page.colours]:
         problem = f"{name} cannot hold {page.pixels.shape[2]} channels of data"
     elif not has_white(page.pixels):
         problem = f"{name} cannot hold this range of {page.pixels.dtype} values"
     elif name == "JPEG" and page.alpha is not None and page.alpha.min() < white(page.alpha):
         problem = "JPEG has no transparency"
+    elif (
+        name != "PNG"
+        and page.pixels.itemsize > 1
+        and 0 < page.pixels.max() < white(page.pixels) / 15
+    ):
+        problem = f"these values would be almost black in the 8 bits of {name}"
+    elif name == "JPEG" and len(picture.exif or b"") > LONGEST_JPEG_EXIF:
+        problem = "JPEG cannot hold so much EXIF"
     elif max(page.pixels.shape[:2]) > LONGEST_SIDE[name]:
         problem = f"{name} holds at most {LONGEST_SIDE[name]} pixels a side"
     else:
@@ -56,27 +67,28 @@ def format_for(picture: Picture, target: Path) -> str:
 
 def write(picture: Picture, path: Path, name: str) -> None:
     """Write the picture in the format that `format_for` gave."""
+    page, record = picture.pages[0], picture.exif or b""
     if name == "TIFF":
         write_tiff(picture, path)
     elif name == "PNG":
-        _write_png(to_rgb(picture), path)
+        _write_png(plain(page), picture.png | {b"eXIf": record.removeprefix(exif.HEADER)}, path)
+    elif name == "WEBP":
+        page = plain(page)
+        image = Image.fromarray(to_depth(page.samples, np.uint8))
+        fast = {"lossless": True, "exact": True, "method": 0, "quality": 20}
+        image.save(path, name, icc_profile=page.profile("RGB"), exif=record, **fast)
     else:
-        inks = name == "JPEG" and picture.pages[0].colours == "cmyk"
-        picture = picture if inks else to_rgb(picture)
-        page = picture.pages[0]
-        samples = page.samples if name == "WEBP" or page.alpha is None else page.pixels
-        samples = samples[..., 0] if samples.shape[2:] == (1,) else samples
-        options: dict[str, dict[str, Any]] = {
-            "JPEG": {"quality": 95, "subsampling": 0, "dpi": picture.dpi or (0, 0)},
-            "WEBP": {"lossless": True, "exact": True, "method": 0, "quality": 20},
-        }
-        image = Image.fromarray(to_depth(samples, np.uint8), "CMYK" if inks else None)
-        image.save(path, name, icc_profile=picture.icc, exif=picture.exif or b"", **options[name])
+        inks = page.colours == "CMYK"
+        page = replace(page if inks else plain(page), alpha=None)
+        image = Image.fromarray(to_depth(page.samples, np.uint8), "CMYK" if inks else None)
+        dpi = page.dpi if page.dpi and max(page.dpi) < 2**16 else (0, 0)
+        profile = page.profile(page.colours)
+        image.save(path, name, icc_profile=profile, exif=record, dpi=dpi, quality=95, subsampling=0)
 
 
-def _write_png(picture: Picture, path: Path) -> None:
+def _write_png(page: Page, chunks: dict[bytes, bytes], path: Path) -> None:
     """imagecodecs writes 16-bit colour but no metadata, and Pillow the reverse: use both."""
-    samples = picture.pages[0].samples
+    samples = page.samples
     samples = to_depth(samples, np.uint8 if samples.itemsize == 1 else np.uint16)
     encoded = memoryview(
         imagecodecs.png_encode(
@@ -86,20 +98,14 @@ def _write_png(picture: Picture, path: Path) -> None:
             filter=imagecodecs.PNG.FILTER.UP,
         )
     )
-    chunks = {
-        b"iCCP": picture.icc and b"ICC profile\0\0" + zlib.compress(picture.icc),
-        b"cICP": picture.cicp and bytes([*picture.cicp, 0, 1]),
-        b"gAMA": picture.gamma and struct.pack(">I", round(picture.gamma * 1e5)),
-        b"pHYs": picture.dpi and struct.pack(">IIB", *(_per_metre(d) for d in picture.dpi), 1),
-        b"eXIf": picture.exif and picture.exif.removeprefix(b"Exif\0\0"),
-    }
+    if profile := page.profile(page.colours):
+        chunks[b"iCCP"] = b"ICC profile\0\0" + zlib.compress(profile)
+    if page.dpi:
+        per_metre = (min(round(dpi / 0.0254), 2**31 - 1) for dpi in page.dpi)
+        chunks[b"pHYs"] = struct.pack(">IIB", *per_metre, 1)
     with path.open("wb") as file:
         file.write(encoded[:PNG_HEADER])
         for kind, content in chunks.items():
-            if isinstance(content, bytes):
+            if content:
                 PngImagePlugin.putchunk(file, kind, content)
         file.write(encoded[PNG_HEADER:])
-
-
-def _per_metre(dpi: float) -> int:
-    return round(min(np.nan_to_num(float(dpi)) / 0.0254, 2**31 - 1))

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from scoreprior.hardware import choose_device
 from scoreprior.images.reading import image_files, read
-from scoreprior.images.rendering import to_depth, to_rgb
+from scoreprior.images.rendering import plain, to_depth
 from scoreprior.priors.storage import CONFIG, WEIGHTS, save_prior
 from scoreprior.training.loop import Trainer
 from scoreprior.training.recipe import Recipe
@@ -43,7 +43,7 @@ def train(source: Path, target: Path, recipe: Recipe, device: str | None) -> Non
 
 
 def _photo(path: Path) -> Tensor:
-    page = to_rgb(read(path)).pages[0]
+    page = plain(read(path).pages[0])
     if min(page.pixels.shape[:2]) < SIZE // 3:
         raise ValueError(f"{path} is too small to train on: each side needs {SIZE // 3} pixels")
     pixels = to_depth(page.pixels[..., :3], np.uint8)
