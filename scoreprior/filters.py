@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+CELL = 16  # pixels: at this scale and above, zero-mean noise has all but averaged out
+
 
 def mirrored(start: int, stop: int, size: int, device: torch.device) -> Tensor:
     """The indices start..stop on an axis of `size` samples that is mirrored at both ends."""
@@ -38,3 +40,11 @@ def blur(x: Tensor, width: float) -> Tensor:
     radius = math.ceil(2.5 * width)
     taps = (-0.5 * (torch.arange(-radius, radius + 1) / width) ** 2).softmax(0)
     return convolve(convolve(x, taps[None]), taps[:, None])
+
+
+def keep_light(estimate: Tensor, y: Tensor) -> Tensor:
+    """Give a (B, C, H, W) estimate, in place, the mean of `y` overall and over every wide area."""
+    lost = y - estimate
+    cells = functional.avg_pool2d(extend(lost, CELL, CELL), CELL, ceil_mode=True)
+    smooth = functional.interpolate(blur(cells, 1.0), y.shape[2:], mode="bilinear")
+    return estimate.add_(smooth).add_(lost.mean((2, 3), True) - smooth.mean((2, 3), True))

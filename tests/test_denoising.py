@@ -102,6 +102,23 @@ def test_hot_and_dead_pixels_do_not_spoil_the_rest(outlier):
     assert psnr(spoilt, CLEAN[32:]) > psnr(base, CLEAN[32:]) - 0.1
 
 
+@pytest.mark.parametrize("mark", [65535, -9999, -3e38])
+def test_a_wide_border_of_saturation_or_no_data_does_not_spoil_the_rest(mark):
+    image = np.float32(NOISY[..., 1])
+    base = sp.denoise(image).image
+    image[:, :24] = mark
+    result = sp.denoise(image).image
+    assert psnr(result[:, 56:], CLEAN[:, 56:, 1]) > psnr(base[:, 56:], CLEAN[:, 56:, 1]) - 0.5
+    assert np.allclose(result[:, :24], mark, rtol=0.02)
+
+
+def test_a_dim_part_is_denoised_beside_one_hundreds_of_times_brighter():
+    clean = np.hstack([CLEAN[..., 1], CLEAN[..., 1] * 250.0])
+    noisy = np.random.default_rng(0).poisson(clean)
+    dim = np.s_[:, :112]
+    assert psnr(sp.denoise(noisy).image[dim], clean[dim]) > psnr(noisy[dim], clean[dim]) + 3
+
+
 def test_grey_saved_as_rgb_is_grey():
     grey = NOISY[..., 1]
     assert psnr(sp.denoise(np.dstack([grey] * 3)).image, sp.denoise(grey).image[..., None]) > 55
@@ -168,6 +185,9 @@ def test_a_call_repeats_exactly_and_leaves_the_global_generator_alone():
         (np.zeros((40, 32, 32)), {}, "ambiguous"),
         (torch.zeros(32, 32, 3), {}, "ambiguous"),
         (np.zeros((4, 4), complex), {}, "complex"),
+        (np.ma.masked_less(NOISY, 9), {}, "masked"),
+        (Image.fromarray(NOISY).convert("P"), {}, "palette"),
+        (NOISY, {"noise": sp.Gaussian(1e30)}, "own units"),
         ("photo.png", {}, "denoise_file"),
         (NOISY, {"channel_axis": 3}, "channel_axis=3"),
         (NOISY, {"strength": 2}, "strength"),

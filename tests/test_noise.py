@@ -66,6 +66,21 @@ def test_noise_parameters_are_in_the_images_units():
     assert psnr(sp.denoise(noisy / 255, noise=sp.Poisson(51)).image * 255, levels) > 55
 
 
+@pytest.mark.parametrize("photons", [0.1, 1, 3])
+def test_scarce_photons_are_smoothed_and_not_lost(photons):
+    clean = CLEAN[..., 0] * (photons / CLEAN[..., 0].mean())
+    counts = np.float32(np.random.default_rng(0).poisson(clean))
+    result = sp.denoise(counts, noise=sp.Poisson(1)).image
+    assert result.mean() == pytest.approx(counts.mean(), rel=0.01)
+    assert psnr(result, clean) > psnr(counts, clean) + 8
+
+
+def test_known_noise_survives_a_large_offset():
+    noisy = draw(sp.Gaussian(20), torch.tensor(CLEAN[..., 0]).double()).numpy()
+    near, far = (sp.denoise(noisy + c, noise=sp.Gaussian(20)).image - c for c in (0, 1e10))
+    assert psnr(far, near) > 55
+
+
 @pytest.mark.parametrize("model", SIXTEEN)
 def test_black_stays_black(model):
     result = sp.denoise(np.zeros((20, 20), np.uint8), noise=model)

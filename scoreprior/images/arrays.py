@@ -7,6 +7,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from scoreprior.ranges import SAMPLE, inlier_range
+
 ChannelAxis = int | Literal["auto"] | None
 FARTHEST = 1e5  # outliers are held this many ranges out, so that float32 can square them
 
@@ -29,10 +31,9 @@ class Canvas:
                     f"the image contains {name}; replace it first, as with np.nan_to_num"
                 )
 
-        sample = self._array.flat[:: self._array.size // 4096 | 1].astype(np.float64)
-        low, high = np.quantile(sample, [0.001, 0.999], method="nearest")
-        self.offset = float(low)
-        self.scale = float(high - low) or float(limits[1]) - float(limits[0]) or 1.0
+        low, high = inlier_range(self._array.flat[:: self._array.size // SAMPLE | 1])
+        self.offset = low
+        self.scale = (high - low) or float(limits[1]) - float(limits[0]) or 1.0
 
         planes = self._planes(self._array)
         batch = np.empty(planes.shape, np.float32)
@@ -96,6 +97,10 @@ def _rounded(plane: np.ndarray) -> np.ndarray:
 def _checked(image: ArrayLike | Tensor) -> np.ndarray:
     if isinstance(image, Tensor):
         image = (image.float() if image.dtype == torch.bfloat16 else image).numpy(force=True)
+    if np.ma.is_masked(image):
+        raise ValueError("the image has masked values; fill them first")
+    if getattr(image, "mode", None) in ("P", "PA"):
+        raise ValueError("the image holds a palette's indices; convert it to RGB first")
     array = np.asarray(image)
     if array.dtype.kind in "US":
         raise ValueError("the image must be an array of pixels; for a path, use denoise_file")
@@ -112,7 +117,11 @@ def _channel_axis(shape: tuple[int, ...], given: ChannelAxis, tensor: bool) -> i
     if given is None or (given == "auto" and len(shape) == 2):
         return None
     if given != "auto":
-        if not isinstance(given, int) or len(shape) < 3 or not -len(shape) <= given < len(shape):
+        if (
+            not isinstance(given, int | np.integer)
+            or len(shape) < 3
+            or not -len(shape) <= given < len(shape)
+        ):
             raise ValueError(f"channel_axis={given!r} does not fit an image of shape {shape}")
         return given
     axis, sides = (-3, shape[-2:]) if tensor else (-1, shape[-3:-1])

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Generator, Tensor
 
-from scoreprior.filters import blur
 from scoreprior.noise import kernels
 from scoreprior.noise.solvers import newton
 
@@ -52,9 +51,9 @@ class NoiseModel(ABC):
         own, shared = (row[below].lerp(row[below + 1], position - below) for row in table.T)
         return own, shared
 
-    def describe(self, unbiased: Tensor) -> tuple[Tensor, Tensor]:
-        """The std and neighbour correlation of the noise in `unbias(y)`, taking its blur for x."""
-        variance, covariance = self.covariance(blur(unbiased, 1.0))
+    def describe(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The std and neighbour correlation of the noise in `unbias(y)`, given a guess at x."""
+        variance, covariance = self.covariance(x)
         return variance.sqrt(), covariance / variance.clamp(min=torch.finfo(variance.dtype).tiny)
 
     def _draw_levels(self, image: Tensor) -> tuple[Tensor, Tensor]:

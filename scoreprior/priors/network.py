@@ -89,7 +89,7 @@ class Denoiser(nn.Module):
         dtype = self.unet.head.weight.dtype
         out = self.unet(planes.to(dtype=dtype, memory_format=torch.channels_last))
         out = out.to(dtype=y.dtype, memory_format=torch.contiguous_format)
-        unit = 0.25 * contrast.mean(1, keepdim=True) + 0.002 * span + TINY
+        unit = 0.25 * contrast.mean(1, keepdim=True) + 0.002 * whole.extent + TINY
         std = unit * (functional.softplus(out[:, 12:] / unit) + 0.02)
         return y + functional.pixel_shuffle(out[:, :12], 2), functional.pixel_shuffle(std, 2)
 
@@ -122,7 +122,7 @@ def _input_planes(y: Tensor, span: Tensor, whole: Survey, told: Tensor) -> tuple
         *shifts,
         2 * contrast * at_ends.mean(2),
         overall * whole.clipped,
-        torch.cat([whole.bands, 0.02 * span], 1) * blind,
+        torch.cat([whole.bands, 0.02 * whole.extent], 1) * blind,
         told,
         # Contrast in grey levels: cameras' noise spans a few, and texture many.
         torch.cat([4 * whole.step * torch.ones_like(overall), overall * levels], 1) * blind,

@@ -6,11 +6,12 @@ import math
 import torch
 from torch import Tensor
 
-from scoreprior.filters import extend
+from scoreprior.filters import extend, keep_light
 from scoreprior.hardware import fast_dtype
 from scoreprior.images.tiles import tiles
 from scoreprior.priors.network import Denoiser, describe_noise
-from scoreprior.priors.survey import survey
+from scoreprior.priors.survey import Survey, survey
+from scoreprior.ranges import SAMPLE, inlier_range
 
 Map = Tensor | float
 TILE = 512
@@ -60,7 +61,7 @@ class Prior:
     def _fill(self, mean: Tensor, std: Tensor, y: Tensor, maps: list[Tensor]) -> None:
         """Write the posterior of one grey or colour image, a tile at a time."""
         grey = y.shape[1] == 1
-        whole = survey(y.expand(1, 3, -1, -1))
+        whole = _as_trained(survey(y.expand(1, 3, -1, -1)), y)
         net = self._on(y.device)
 
         def padded(x: Tensor) -> Tensor:
@@ -80,13 +81,23 @@ class Prior:
                 part = part[..., rows.inner, columns.inner]
                 target[..., rows.core, columns.core] = part.mean(1, keepdim=True) if grey else part
         if grey and not maps:
-            # Grey images are often measurements, whose noise has mean zero: keep their total light.
-            mean += (y.mean() - mean.mean()).to(mean)
+            # Grey images are often measurements, whose noise has mean zero, so light is conserved.
+            keep_light(mean, y)
 
     def _on(self, device: torch.device) -> Denoiser:
         if device not in self._copies:
             self._copies[device] = copy.deepcopy(self.net).placed(device, fast_dtype(device))
         return self._copies[device]
+
+
+def _as_trained(whole: Survey, y: Tensor) -> Survey:
+    """Keep outliers, and ranges of thousands of times the noise, within what training showed."""
+    least, greatest = inlier_range(y.flatten()[:: y.numel() // SAMPLE | 1].cpu().numpy())
+    room = (greatest - least) or math.inf
+    low = whole.low.where(whole.low >= least - room, least)
+    high = whole.high.where(whole.high <= greatest + room, greatest)
+    widest = torch.maximum(64 * whole.bands.amax(1, keepdim=True), 256 * whole.step)
+    return whole._replace(low=low, high=high, extent=(high - low).minimum(widest))
 
 
 def _channel_groups(image: Tensor) -> list[tuple[slice, slice]]:

@@ -52,7 +52,7 @@ def _crops(scene: Scene, side: int, dice: Dice) -> Batch:
 
 def _as_if_larger(whole: Survey, dice: Dice) -> Survey:
     """A scene stands for part of a picture, whose other parts can be darker, brighter or calmer."""
-    low, high, clipped, bands, step = whole
+    low, high, clipped, bands, step, _ = whole
     if low > 0 and dice.chance(0.5):
         low = low * dice.choice([0, 0, dice.random()])
         clipped = (low == 0) * torch.tensor(float(dice.chance(0.7)))
@@ -62,4 +62,4 @@ def _as_if_larger(whole: Survey, dice: Dice) -> Survey:
         bands = bands * (dice.scale(0.6, 1.2) if dice.chance(0.85) else dice.uniform(0, 0.6))
     if dice.chance(0.15):  # the picture was edited or stored with more bits
         step = step * dice.choice([0, 0, dice.random()])
-    return Survey(low, high, clipped, bands, step)
+    return Survey(low, high, clipped, bands, step, high - low)

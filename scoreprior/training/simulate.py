@@ -140,7 +140,7 @@ def modelled(photo: Tensor, dice: Dice) -> Scene:
     x = grainy(x, dice) if told else x
     y = model.unbias(model.sample(x, dice.generator))
     if told:
-        return Scene(y, x, *model.describe(y))
+        return Scene(y, x, *model.describe(blur(y, 1.0)))
     if dice.chance(0.45):
         y = quantise(y)
         if len(y) == 3 and dice.chance(0.25):
