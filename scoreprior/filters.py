@@ -42,9 +42,14 @@ def blur(x: Tensor, width: float) -> Tensor:
     return convolve(convolve(x, taps[None]), taps[:, None])
 
 
+def wide_blur(x: Tensor, width: int) -> Tensor:
+    """A cheap blur of a (B, C, H, W) batch by about `width` pixels, made at a lower resolution."""
+    cells = functional.avg_pool2d(extend(x, width, width), width, ceil_mode=True)
+    return functional.interpolate(blur(cells, 1.0), x.shape[2:], mode="bilinear")
+
+
 def keep_light(estimate: Tensor, y: Tensor) -> Tensor:
     """Give a (B, C, H, W) estimate, in place, the mean of `y` overall and over every wide area."""
     lost = y - estimate
-    cells = functional.avg_pool2d(extend(lost, CELL, CELL), CELL, ceil_mode=True)
-    smooth = functional.interpolate(blur(cells, 1.0), y.shape[2:], mode="bilinear")
+    smooth = wide_blur(lost, CELL)
     return estimate.add_(smooth).add_(lost.mean((2, 3), True) - smooth.mean((2, 3), True))

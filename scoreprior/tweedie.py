@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from scoreprior.filters import blur, keep_light
+from scoreprior.filters import blur, keep_light, wide_blur
 from scoreprior.noise import NoiseModel
 from scoreprior.priors.prior import Prior
 
@@ -31,7 +31,7 @@ def posterior(
 
 def _rough_guess(unbiased: Tensor, noise: NoiseModel) -> Tensor:
     """A blur to stand in for x: wider where photons are scarce, so that none is its own peak."""
-    near, wide = blur(unbiased, 1.0), blur(unbiased, 4.0)
+    near, wide = blur(unbiased, 1.0), wide_blur(unbiased, 4)
     variance = noise.covariance(wide)[0]
     scarce = (variance / (variance + 0.5 * wide.square())).nan_to_num(1).square()
     return near.lerp(wide, scarce)

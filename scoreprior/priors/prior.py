@@ -11,6 +11,7 @@ from scoreprior.hardware import fast_dtype
 from scoreprior.images.tiles import tiles
 from scoreprior.priors.network import Denoiser, describe_noise
 from scoreprior.priors.survey import Survey, survey
+from scoreprior.priors.texture import ceiling
 from scoreprior.ranges import SAMPLE, inlier_range
 
 Map = Tensor | float
@@ -62,7 +63,7 @@ class Prior:
         """Write the posterior of one grey or colour image, a tile at a time."""
         grey = y.shape[1] == 1
         whole = _as_trained(survey(y.expand(1, 3, -1, -1)), y)
-        net = self._on(y.device)
+        net, most = self._on(y.device), ceiling(y)
 
         def padded(x: Tensor) -> Tensor:
             size = (math.ceil(side / net.stride) * net.stride for side in x.shape[2:])
@@ -76,7 +77,9 @@ class Prior:
                 reach = LARGEST_CORRECTION * noise[0]
                 parts = guess.clamp(window - reach, window + reach), spread.minimum(reach)
             else:
-                parts = net(window, whole, window.new_zeros(1, 5, *window[0, 0, ::2, ::2].shape))
+                unknown = window.new_zeros(1, 5, *window[0, 0, ::2, ::2].shape)
+                guess, spread = net(window, whole, unknown)
+                parts = most.restrain(window, guess), spread
             for target, part in zip((mean, std), parts, strict=True):
                 part = part[..., rows.inner, columns.inner]
                 target[..., rows.core, columns.core] = part.mean(1, keepdim=True) if grey else part

@@ -31,7 +31,7 @@ class Survey(NamedTuple):
 
 def survey(y: Tensor) -> Survey:
     """Survey a (B, 3, H, W) batch, from an even sample of its blocks."""
-    blocks = _sample_blocks(y.detach())
+    blocks = sample_blocks(y.detach())
     values = blocks.flatten(1)
     outliers = 1 + int(OUTLIERS * values.shape[1])
     low = values.topk(outliers, largest=False).values[:, -1:]
@@ -45,7 +45,7 @@ def survey(y: Tensor) -> Survey:
     )
 
 
-def _sample_blocks(y: Tensor) -> Tensor:
+def sample_blocks(y: Tensor) -> Tensor:
     """(B, 3, H, W) -> (B, blocks, 3, BLOCK, BLOCK)."""
     y = extend(y, BLOCK, BLOCK)
     for axis in (2, 3):
