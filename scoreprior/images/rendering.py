@@ -41,9 +41,10 @@ def plain(page: Page) -> Page:
     if page.colours != "CMYK":
         return replace(page, pixels=pixels, premultiplied=False, inverted=False)
     inks = Image.fromarray(to_depth(pixels[..., :4], np.uint8), "CMYK")
-    rgb: Image.Image | None = inks.convert("RGB")
     if profile := page.profile("CMYK"):
         srgb = ImageCms.createProfile("sRGB")
         rgb = ImageCms.profileToProfile(inks, io.BytesIO(profile), srgb, outputMode="RGB")
+    else:
+        rgb = inks.convert("RGB")
     alpha = None if page.alpha is None else to_depth(page.alpha, np.uint8)
     return Page(np.asarray(rgb), alpha, "RGB", dpi=page.dpi)

@@ -63,7 +63,7 @@ class Prior:
         """Write the posterior of one grey or colour image, a tile at a time."""
         grey = y.shape[1] == 1
         whole = _as_trained(survey(y.expand(1, 3, -1, -1)), y)
-        net, most = self._on(y.device), ceiling(y)
+        net, most = self._on(y.device), None if maps else ceiling(y)
 
         def padded(x: Tensor) -> Tensor:
             size = (math.ceil(side / net.stride) * net.stride for side in x.shape[2:])
@@ -71,7 +71,7 @@ class Prior:
 
         for rows, columns in tiles(y.shape[2], y.shape[3], TILE, HALO, net.stride):
             window, *noise = (padded(x[..., rows.window, columns.window]) for x in (y, *maps))
-            if noise:
+            if most is None:
                 told = describe_noise(noise[0], noise[1], 1.0 if grey else noise[2])
                 guess, spread = net(window, whole, told)
                 reach = LARGEST_CORRECTION * noise[0]

@@ -46,7 +46,7 @@ def survey(y: Tensor) -> Survey:
 
 
 def sample_blocks(y: Tensor) -> Tensor:
-    """(B, 3, H, W) -> (B, blocks, 3, BLOCK, BLOCK)."""
+    """(B, C, H, W) -> (B, blocks, C, BLOCK, BLOCK)."""
     y = extend(y, BLOCK, BLOCK)
     for axis in (2, 3):
         y = y.unfold(axis, BLOCK, max(BLOCK, y.shape[axis] // MOST_BLOCKS_A_SIDE))
