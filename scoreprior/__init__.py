@@ -7,8 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scoreprior.denoising import Result as Result
     from scoreprior.denoising import denoise as denoise
+    from scoreprior.denoising import estimate_noise as estimate_noise
+    from scoreprior.dvi.fast import ScoreDVI as ScoreDVI
+    from scoreprior.dvi.method import State as State
+    from scoreprior.dvi.paper import PaperScoreDVI as PaperScoreDVI
     from scoreprior.files import denoise_file as denoise_file
     from scoreprior.noise import ExponentialFamily as ExponentialFamily
     from scoreprior.noise import Filtered as Filtered
@@ -18,18 +21,31 @@ if TYPE_CHECKING:
     from scoreprior.noise import PlusGaussian as PlusGaussian
     from scoreprior.noise import Poisson as Poisson
     from scoreprior.noise import Rayleigh as Rayleigh
-    from scoreprior.priors.prior import Prior as Prior
-    from scoreprior.priors.storage import load_prior as load_prior
+    from scoreprior.priors.base import Prior as Prior
+    from scoreprior.priors.loading import load_prior as load_prior
+    from scoreprior.priors.score import Score as Score
+    from scoreprior.priors.trained import TrainedPrior as TrainedPrior
+    from scoreprior.result import Result as Result
+    from scoreprior.toy import Toy as Toy
+    from scoreprior.training.fitting import fit_score as fit_score
 
 _MODULES = {
-    "denoising": ["Result", "denoise"],
+    "denoising": ["denoise", "estimate_noise"],
+    "dvi.fast": ["ScoreDVI"],
+    "dvi.method": ["State"],
+    "dvi.paper": ["PaperScoreDVI"],
     "files": ["denoise_file"],
     "noise.base": ["NoiseModel"],
     "noise.composite": ["Filtered", "PlusGaussian"],
     "noise.exponential": ["ExponentialFamily"],
     "noise.families": ["Gamma", "Gaussian", "Poisson", "Rayleigh"],
-    "priors.prior": ["Prior"],
-    "priors.storage": ["load_prior"],
+    "result": ["Result"],
+    "priors.base": ["Prior"],
+    "priors.loading": ["load_prior"],
+    "priors.score": ["Score"],
+    "priors.trained": ["TrainedPrior"],
+    "toy": ["Toy"],
+    "training.fitting": ["fit_score"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -80,13 +80,30 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("folder", type=Path, help="holds NAME_noisy and NAME_clean images")
     for sub in (denoise, evaluate):
         sub.add_argument("--noise", metavar="MODEL", help="the noise, if known: see below")
-        sub.epilog, sub.formatter_class = NOISE_HELP, argparse.RawDescriptionHelpFormatter
+        sub.add_argument(
+            "--method",
+            choices=["tweedie", "scoredvi", "scoredvi-paper"],
+            default="tweedie",
+            help="one pass (default); better on real photos, and 30 times slower; or as published, "
+            "at minutes for each 256 pixels square",
+        )
         sub.add_argument("--strength", type=fraction, default=1.0, help="0 to 1 (default: 1)")
         sub.add_argument(
-            "--prior", metavar="FOLDER", help="a prior from `train` (default: the bundled one)"
+            "--prior",
+            metavar="NAME",
+            help="a folder from `train`, a Hub repository, or a bundled score such as score-gamma "
+            "(default: the bundled prior)",
         )
 
-    train.add_argument("photos", type=Path, help="a folder of clean photos, with its subfolders")
+    train.add_argument("photos", type=Path, help="a folder of images, with its subfolders")
+    train.add_argument(
+        "--noise", metavar="MODEL", help="the images have this noise: learn its score (see below)"
+    )
+    train.add_argument(
+        "--loss",
+        choices=["ar-dae", "noisier2noise", "neighbor2neighbor"],
+        help="with --noise (default: ar-dae)",
+    )
     train.add_argument(
         "-o", "--output", type=Path, required=True, metavar="OUT", help="the prior's folder"
     )
@@ -100,10 +117,10 @@ def _parser() -> argparse.ArgumentParser:
         train.add_argument(
             f"--{name}",
             type=type(default),
-            default=default,
-            help=f"{meanings[name]} (default: {default})",
+            help=f"{meanings[name]} (default for a prior: {default})",
         )
     for sub in (denoise, evaluate, train):
+        sub.epilog, sub.formatter_class = NOISE_HELP, argparse.RawDescriptionHelpFormatter
         sub.add_argument("--device", help="cuda, mps or cpu (default: the first that is there)")
 
     demo.add_argument("--port", type=int, help="(default: the first free one from 7860)")
@@ -117,12 +134,18 @@ def fraction(text: str) -> float:
     return float(text)
 
 
+def _noise(arguments: argparse.Namespace) -> Any:
+    if arguments.noise is None:
+        return None
+    return import_module("scoreprior.noise.spelling").parse(arguments.noise)
+
+
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     prior = arguments.prior and scoreprior.load_prior(arguments.prior)
-    noise = arguments.noise and import_module("scoreprior.noise.spelling").parse(arguments.noise)
     return {
-        "noise": noise or None,
+        "noise": _noise(arguments),
         "prior": prior or None,
+        "method": arguments.method,
         "strength": arguments.strength,
         "device": arguments.device,
     }
@@ -156,11 +179,20 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    """Train a prior on clean photos. Repeat the command to resume a run that was stopped."""
-    from scoreprior.training.folder import train
+    """Train a prior on clean photos, or a score on noisy ones. Repeat the command to resume."""
+    from scoreprior.training import fitting, folder, prior_task
 
-    recipe = Recipe(**{name: getattr(arguments, name) for name in asdict(Recipe())})
-    train(arguments.photos, arguments.output, recipe, arguments.device)
+    settings = {name: getattr(arguments, name) for name in asdict(Recipe())}
+    recipe, noise = Recipe().but(**settings), _noise(arguments)
+    folder.check_target(arguments.output)
+    task: Any
+    if noise is not None:
+        task = fitting.score_task(arguments.photos, noise, arguments.loss or "ar-dae", **settings)
+    elif arguments.loss:
+        raise ValueError("--loss is for noisy images, and needs --noise")
+    else:
+        task = prior_task.PriorTask(folder.clean_photos(arguments.photos), recipe)
+    folder.train(task, arguments.output, arguments.device)
     print(arguments.output)
 
 

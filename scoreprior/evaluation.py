@@ -45,7 +45,7 @@ def find_pairs(folder: Path) -> dict[str, tuple[Path, Path]]:
 def evaluate(folder: Path, **options: Any) -> Iterator[tuple[str, Score]]:
     """Each pair's name and score. The time is that of denoising alone, with the net loaded."""
     pairs = find_pairs(folder)
-    denoise(np.eye(16), **options)
+    denoise(np.eye(16), device=options.get("device"))
     for name, paths in pairs.items():
         noisy, clean = map(read, paths)
         layouts = [[(p.pixels.shape, p.pixels.dtype) for p in x.pages] for x in (noisy, clean)]

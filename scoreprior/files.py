@@ -70,22 +70,21 @@ def save_denoised(
         if path.exists() and not overwrite:
             raise ValueError(f"{path} exists; to replace it, use --overwrite or overwrite=True")
     results = denoise_picture(picture, **options)
+    if std is not None and not results[1].pages:
+        raise ValueError("a learned score gives no std; use a prior, or do without the std")
     with ExitStack() as stack:
         for (path, name), result in zip(formats.items(), results, strict=False):
             write(result, stack.enter_context(replacing(path)), name)
 
 
 def denoise_picture(picture: Picture, **options: Any) -> tuple[Picture, Picture]:
-    """The denoised picture, and its std as a picture of floats."""
+    """The denoised picture, and its std as a picture of floats: no pages if there is no std."""
     pages, stds = [], []
     for page in picture.pages:
-        # Only red, green and blue belong together. Inks and other channels are each a grey image.
-        colour = 3 * (page.colours == "RGB")
-        groups = [page.pixels[..., :3]] if colour else []
-        groups += [page.pixels[..., c : c + 1] for c in range(colour, page.pixels.shape[2])]
-        results = [scoreprior.denoise(group, channel_axis=-1, **options) for group in groups]
+        results = [scoreprior.denoise(group, channel_axis=-1, **options) for group in page.groups()]
         pages.append(replace(page, pixels=_joined([result.image for result in results])))
-        stds.append(float_twin(page, _joined([result.std for result in results])))
+        if results[0].std is not None:
+            stds.append(float_twin(page, _joined([result.std for result in results])))
     return replace(picture, pages=pages), Picture(stds)
 
 

@@ -16,3 +16,13 @@ def inlier_range(sample: np.ndarray) -> tuple[float, float]:
     if high > low:
         values = values[np.abs(values - (low + high) / 2) <= (REACH + 0.5) * (high - low)]
     return float(values.min()), float(values.max())
+
+
+def sampled_range(values: np.ndarray) -> tuple[float, float]:
+    """`inlier_range`, from an even sample of any array."""
+    return inlier_range(values.flat[:: values.size // SAMPLE | 1])
+
+
+def peak(values: np.ndarray) -> float:
+    """The largest magnitude, outliers apart."""
+    return max(map(abs, sampled_range(values)))

@@ -14,7 +14,7 @@ from skimage import data
 
 import scoreprior as sp
 from scoreprior.images.tiles import tiles
-from scoreprior.priors import prior, storage
+from scoreprior.priors import sources, storage, trained
 from scoreprior.priors.survey import survey
 
 
@@ -41,7 +41,7 @@ def test_tiled_and_whole_results_agree(height, width, sigma, told):
     noise = sp.Gaussian(sigma) if told else None
     whole = sp.denoise(noisy, noise=noise)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(prior, "TILE", 96)
+        patch.setattr(trained, "TILE", 96)
         tiled = sp.denoise(noisy, noise=noise)
     gap = np.abs(tiled.image - whole.image)
     assert max(gap.mean((0, 2)).max(), gap.mean((1, 2)).max()) < 0.4  # along the worst seam
@@ -51,8 +51,8 @@ def test_tiled_and_whole_results_agree(height, width, sigma, told):
 def test_float32_and_bfloat16_agree(monkeypatch):
     results = []
     for dtype in (torch.float32, torch.bfloat16):
-        monkeypatch.setattr(prior, "fast_dtype", lambda _, dtype=dtype: dtype)
-        results.append(sp.Prior(sp.load_prior().net)(batch(NOISY)).numpy())
+        monkeypatch.setattr(storage, "fast_dtype", lambda _, dtype=dtype: dtype)
+        results.append(sp.TrainedPrior(sp.load_prior().net)(batch(NOISY)).numpy())
     assert 55 < psnr(*results, peak=1) < 100
 
 
@@ -96,13 +96,13 @@ def test_the_survey_measures_white_noise_beside_a_blank_border():
 
 
 def test_a_saved_prior_gives_the_same_result(tmp_path):
-    storage.save_prior(sp.load_prior().net, tmp_path, {})
+    sp.load_prior().save_pretrained(tmp_path)
     assert np.array_equal(sp.denoise(NOISY, prior=tmp_path).image, sp.denoise(NOISY).image)
 
 
 @pytest.mark.parametrize("damage", ["newer", "renamed", "cut", "text"])
 def test_a_prior_that_does_not_fit_is_refused(tmp_path, damage):
-    shutil.copytree(storage.BUNDLED / "default", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(sources.BUNDLED / "default", tmp_path, dirs_exist_ok=True)
     config, weights = tmp_path / "config.json", tmp_path / "model.safetensors"
     if damage == "newer":
         config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99}))

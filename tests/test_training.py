@@ -83,8 +83,8 @@ def test_training_learns_and_resumes_to_the_same_weights(folder, monkeypatch, ca
     assert main([*command, "straight"]) == 1
     assert "already holds a prior" in capsys.readouterr().err
 
-    def stop_after_a_round(trainer, photos, run=Trainer.run):
-        yield next(run(trainer, photos))
+    def stop_after_a_round(trainer, run=Trainer.run):
+        yield next(run(trainer))
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

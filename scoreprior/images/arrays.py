@@ -7,7 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from scoreprior.ranges import SAMPLE, inlier_range
+from scoreprior.ranges import sampled_range
 
 ChannelAxis = int | Literal["auto"] | None
 FARTHEST = 1e5  # outliers are held this many ranges out, so that float32 can square them
@@ -31,8 +31,11 @@ class Canvas:
                     f"the image contains {name}; replace it first, as with np.nan_to_num"
                 )
 
-        low, high = inlier_range(self._array.flat[:: self._array.size // SAMPLE | 1])
+        low, high = sampled_range(self._array)
         self.offset = low
+        self.white = (
+            255 if self._array.dtype == np.uint8 else None
+        )  # deeper types are seldom filled
         self.scale = (high - low) or float(limits[1]) - float(limits[0]) or 1.0
 
         planes = self._planes(self._array)
@@ -59,9 +62,9 @@ class Canvas:
             )
         return out if self._tensor is None else torch.from_numpy(out).to(self._tensor)
 
-    def std(self, std: Tensor) -> np.ndarray | Tensor:
-        """A std in the image's layout and units. Takes over the memory of `std`."""
-        planes = std.mul_(self.scale).cpu().numpy().reshape(self._planes(self._array).shape)
+    def floats(self, values: Tensor) -> np.ndarray | Tensor:
+        """Values shaped like `batch`, in the image's layout. The two may share memory."""
+        planes = values.cpu().numpy().reshape(self._planes(self._array).shape)
         out = planes.squeeze(-3) if self._axis is None else np.moveaxis(planes, -3, self._axis)
         return out if self._tensor is None else torch.from_numpy(out).to(self._tensor.device)
 

@@ -33,6 +33,12 @@ class Page:
             joined = np.insert(joined, CHANNELS[self.colours], self.alpha[..., 0], axis=2)
         return joined[..., 0] if joined.shape[2] == 1 else joined
 
+    def groups(self) -> list[np.ndarray]:
+        """Red, green and blue belong together. Inks and other channels are each a grey image."""
+        colour = 3 * (self.colours == "RGB")
+        others = [self.pixels[..., c : c + 1] for c in range(colour, self.pixels.shape[2])]
+        return [self.pixels[..., :3], *others] if colour else others
+
     def profile(self, colours: Colours) -> bytes | None:
         """The ICC profile, if it is one for these colours."""
         return self.icc if self.icc and self.icc[16:20].strip() == colours.encode() else None

@@ -20,6 +20,16 @@ class NoiseModel(ABC):
     can be replaced by closed forms.
     """
 
+    @property
+    def smooth(self) -> bool:
+        """Whether the density of y has no edge or lattice, as after Gaussian noise."""
+        return False
+
+    @property
+    def signed(self) -> bool:
+        """Whether x may be zero or negative."""
+        return False
+
     @abstractmethod
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         """Draw a noisy y from the clean x."""
@@ -28,12 +38,21 @@ class NoiseModel(ABC):
     def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
         """The papers' f(x, y) = grad_y log p(y | x). NaN where x cannot give y."""
 
+    def log_density(self, x: Tensor, y: Tensor) -> Tensor:
+        """log p(y | x) at each pixel, where the pixels are independent. Only `Toy` needs it."""
+        raise ValueError(f"{type(self).__name__} has no `log_density` for a single pixel")
+
     def invert(self, y: Tensor, score: Tensor) -> Tensor:
         """The x that solves f(x, y) = s(y). It estimates the clean image, as s(y) = E[f(x, y) | y].
 
         This default is Newton's method, for noise that is independent from pixel to pixel.
         """
         return newton(lambda x: self.likelihood_score(x, y) - score, self.unbias(y))
+
+    def finite_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """`likelihood_score` for an estimate x, which may be one that cannot give y."""
+        x = x if self.signed else x.clamp(min=1e-3 * float(x.abs().max()))
+        return self.likelihood_score(x, y).nan_to_num(0, 0, 0)
 
     def unbias(self, y: Tensor) -> Tensor:
         """The affine map that undoes the noise's gain, offset and blur: its result has mean x."""

@@ -21,12 +21,24 @@ class Filtered(NoiseModel):
     def __post_init__(self) -> None:
         object.__setattr__(self, "kernel", kernels.as_kernel(self.kernel))
 
+    @property
+    def smooth(self) -> bool:
+        return self.inner.smooth
+
+    @property
+    def signed(self) -> bool:
+        return self.inner.signed
+
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return kernels.apply(self.kernel, self.inner.sample(x, generator))
 
     def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
         """f(x, y) = A^-T f_inner(x, A^-1 y) (1.11)."""
         inner = self.inner.likelihood_score(x, kernels.apply(self.kernel, y, inverse=True))
+        return kernels.apply(self.kernel, inner, inverse=True, transpose=True)
+
+    def finite_score(self, x: Tensor, y: Tensor) -> Tensor:
+        inner = self.inner.finite_score(x, kernels.apply(self.kernel, y, inverse=True))
         return kernels.apply(self.kernel, inner, inverse=True, transpose=True)
 
     def invert(self, y: Tensor, score: Tensor) -> Tensor:
@@ -47,9 +59,14 @@ class PlusGaussian(NoiseModel):
 
     inner: NoiseModel
     sigma: float
+    smooth = True
 
     def __post_init__(self) -> None:
         require("sigma", self.sigma)
+
+    @property
+    def signed(self) -> bool:
+        return self.inner.signed
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return self.inner.sample(x, generator) + self.sigma * normal_like(x, generator)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from numpy.typing import ArrayLike
-from torch import Generator, Tensor
+from torch import Generator, Tensor, distributions
 
 from scoreprior.noise import kernels
 from scoreprior.noise.base import NoiseModel, Unbiased, normal_like, require
@@ -21,6 +21,7 @@ class Gaussian(Unbiased):
     sigma: float
     slope: float = 0
     kernel: ArrayLike | None = None
+    smooth = signed = True
 
     def __post_init__(self) -> None:
         require("slope", self.slope, or_zero=True)
@@ -34,6 +35,11 @@ class Gaussian(Unbiased):
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return x + kernels.apply(self.kernel, self.std(x) * normal_like(x, generator))
+
+    def log_density(self, x: Tensor, y: Tensor) -> Tensor:
+        if self.kernel is not None:
+            return super().log_density(x, y)
+        return distributions.Normal(x, self.std(x)).log_prob(y)
 
     def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
         """f = -Sigma(x)^-1 (y - x), where Sigma(x) = A diag(std(x)^2) A^T (1.4)."""
@@ -69,6 +75,9 @@ class Gamma(Unbiased):
         # torch.distributions.Gamma draws with this function too, but takes no generator.
         return x * torch._standard_gamma(torch.full_like(x, self.alpha), generator) / self.alpha
 
+    def log_density(self, x: Tensor, y: Tensor) -> Tensor:
+        return distributions.Gamma(self.alpha, self.alpha / x).log_prob(y)
+
     def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
         """f = (alpha - 1) / y - alpha / x (1.5)."""
         return ((self.alpha - 1) / y - self.alpha / x).where((x > 0) & (y > 0), torch.nan)
@@ -98,6 +107,11 @@ class Poisson(Unbiased):
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return torch.poisson(self.rate * x, generator) / self.rate
+
+    def log_density(self, x: Tensor, y: Tensor) -> Tensor:
+        """With the Gamma function for the factorial, between whole counts."""
+        counts = distributions.Poisson(self.rate * x, validate_args=False)
+        return counts.log_prob(self.rate * y) + math.log(self.rate)
 
     def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
         """f = rate (log(rate x) - d/dk log k!), at the count k = rate y (1.7)."""
@@ -132,6 +146,10 @@ class Rayleigh(NoiseModel):
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return x * (1 + self.sigma * normal_like(x, generator).hypot(normal_like(x, generator)))
 
+    def log_density(self, x: Tensor, y: Tensor) -> Tensor:
+        excess, scale = (y - x).clamp(min=1e-30), self.sigma * x
+        return ((excess / scale**2).log() - (excess / scale) ** 2 / 2).where(y > x, -torch.inf)
+
     def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
         """f = 1 / (y - x) - (y - x) / (sigma x)^2 (1.9)."""
         f = 1 / (y - x) - (y - x) / (self.sigma * x).square()
@@ -149,6 +167,9 @@ class Rayleigh(NoiseModel):
             return y / (1 + ((c.square() + 4 * self.sigma**2).sqrt() - c) / 2)
 
         return fixed_point(update, y)
+
+    def finite_score(self, x: Tensor, y: Tensor) -> Tensor:
+        return super().finite_score(x.minimum(y / (1 + self.sigma / 5)), y)  # r's 2% quantile
 
     def unbias(self, y: Tensor) -> Tensor:
         return y / (1 + self.sigma * math.sqrt(math.pi / 2))

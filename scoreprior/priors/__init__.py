@@ -1,1 +1,1 @@
-"""Score priors: nets that return the posterior mean of a clean image."""
+"""Priors, which return the posterior mean of a clean image, and scores learned from noisy ones."""

@@ -6,7 +6,7 @@ net(a y + b) = a net(y) + b for a > 0, exactly, and bit depth, units and black l
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -60,8 +60,23 @@ class UNet(nn.Module):
             x = self.decoders[level](self.ups[level](x).add_(skips.pop()))
         return self.tail(x)
 
+    def run(self, planes: Tensor) -> Tensor:
+        """`forward`, in the net's own precision and layout, and back."""
+        out = self(planes.to(dtype=self.head.weight.dtype, memory_format=torch.channels_last))
+        return out.to(dtype=planes.dtype, memory_format=torch.contiguous_format)
 
-class Denoiser(nn.Module):
+
+class Placeable(nn.Module):
+    """A net that can be built again from its `settings`."""
+
+    settings: dict[str, Any]
+
+    def placed(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """This net, moved, and laid out as convolutions run fastest."""
+        return self.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class Denoiser(Placeable):
     """The U-Net at half resolution, between the input planes and the two outputs."""
 
     def __init__(
@@ -71,10 +86,6 @@ class Denoiser(nn.Module):
         self.settings = {"widths": list(widths), "depths": list(depths)}
         self.stride = max(8, 2 ** len(widths))
         self.unet = UNet(PLANES, 24, widths, depths)
-
-    def placed(self, device: torch.device, dtype: torch.dtype) -> Self:
-        """This net, moved, and laid out as convolutions run fastest."""
-        return self.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, y: Tensor, whole: Survey, told: Tensor) -> tuple[Tensor, Tensor]:
         """The posterior mean and std of a (B, 3, H, W) window whose sides `stride` divides.
@@ -86,9 +97,7 @@ class Denoiser(nn.Module):
         # Hot pixels and stars are cut down for the net, and pass through its correction whole.
         seen = y.clamp(whole.low - span, whole.high + span) - whole.low
         planes, contrast = _input_planes(seen, span, whole, told)
-        dtype = self.unet.head.weight.dtype
-        out = self.unet(planes.to(dtype=dtype, memory_format=torch.channels_last))
-        out = out.to(dtype=y.dtype, memory_format=torch.contiguous_format)
+        out = self.unet.run(planes)
         unit = 0.25 * contrast.mean(1, keepdim=True) + 0.002 * whole.extent + TINY
         std = unit * (functional.softplus(out[:, 12:] / unit) + 0.02)
         return y + functional.pixel_shuffle(out[:, :12], 2), functional.pixel_shuffle(std, 2)
@@ -109,7 +118,7 @@ def _input_planes(y: Tensor, span: Tensor, whole: Survey, told: Tensor) -> tuple
     quads = functional.pixel_unshuffle(y, 2).unflatten(1, (3, 4))
     half = quads.mean(2)
     spread = (quads - half[:, :, None]).abs().mean(2)
-    level, contrast = _local_mean(torch.cat([half, spread], 1)).chunk(2, 1)
+    level, contrast = local_mean(torch.cat([half, spread], 1)).chunk(2, 1)
 
     # A tone curve and clipping shift the mean of noise by about contrast^2 / distance to the end.
     shifts = [4 * contrast**2 / (gap.abs() + 2 * contrast + TINY) for gap in (level, span - level)]
@@ -130,7 +139,7 @@ def _input_planes(y: Tensor, span: Tensor, whole: Survey, told: Tensor) -> tuple
     return torch.cat(planes, 1), contrast
 
 
-def _local_mean(x: Tensor) -> Tensor:
+def local_mean(x: Tensor) -> Tensor:
     coarse = functional.avg_pool2d(x, 4)
     coarse = functional.avg_pool2d(functional.pad(coarse, (1, 1, 1, 1), mode="replicate"), 3, 1)
     return functional.interpolate(coarse, scale_factor=4, mode="bilinear")

@@ -1,67 +1,130 @@
-"""Priors on disk: a folder with `config.json` and `model.safetensors`."""
+"""Our nets on disk and on the Hub: a folder with `config.json` and `model.safetensors`."""
 
-import functools
+import copy
 import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import safetensors.torch
 import torch
 
 from scoreprior.atomic import replacing
-from scoreprior.priors.network import Denoiser
-from scoreprior.priors.prior import Prior
+from scoreprior.hardware import fast_dtype
+from scoreprior.priors.network import Placeable
+from scoreprior.priors.sources import CARD, CONFIG, locate
 
 FORMAT_VERSION = 1
-BUNDLED = Path(__file__).parent / "weights"
-DEFAULT = "default"
-CONFIG, WEIGHTS = "config.json", "model.safetensors"
+WEIGHTS = "model.safetensors"
+PLAIN_CARD = """\
+---
+library_name: scoreprior
+pipeline_tag: image-to-image
+---
+
+A {kind} for image denoising. Open it with `scoreprior.load_prior`. `config.json` records its
+training.
+"""
 
 
-def load_prior(name: str | Path = DEFAULT) -> Prior:
-    """The bundled prior, called "default", or the one in a folder that `scoreprior train` wrote."""
-    return _bundled() if name == DEFAULT else _load(Path(name))
+class Stored:
+    """A net of ours, with the record of its training and its model card."""
+
+    kind: ClassVar[str]
+    architecture: ClassVar[type[Placeable]]
+
+    def __init__(self, net: Placeable, training: dict[str, Any] | None = None) -> None:
+        self.net, self.training = net, training or {}
+        self.card = PLAIN_CARD.format(kind=self.kind).encode()
+        self._copies: dict[torch.device, Placeable] = {}
+
+    @classmethod
+    def from_pretrained(cls, name: str | Path, *, revision: str | None = None) -> Self:
+        """Load a bundled name, a folder or a Hub repository. Every weight must fit."""
+        folder = locate(name, revision)
+        with explaining(name):
+            config = json.loads((folder / CONFIG).read_bytes())
+            if config["format_version"] != FORMAT_VERSION:
+                raise ValueError(
+                    f"its format is version {config['format_version']} and this scoreprior reads "
+                    f"version {FORMAT_VERSION}; upgrade scoreprior"
+                )
+            if config.get("kind", "prior") != cls.kind:
+                raise ValueError(f"it is not a {cls.kind}")
+            with torch.random.fork_rng([]):  # building a net draws numbers, which are the caller's
+                net = cls.architecture(**config["network"])
+            net.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+            loaded = cls(net.requires_grad_(False), config.get("training"))
+            if (folder / CARD).is_file():
+                loaded.card = (folder / CARD).read_bytes()
+        return loaded
+
+    def save_pretrained(self, folder: str | Path) -> None:
+        """Store the net in half precision. A saved net in `folder` is replaced; nothing else is."""
+        folder = Path(folder)
+        if occupied(folder) and not is_ours(folder):
+            raise ValueError(f"{folder} holds another program's model; choose another folder")
+        weights = {name: w.half().contiguous().cpu() for name, w in self.net.state_dict().items()}
+        config = {
+            "format_version": FORMAT_VERSION,
+            "kind": self.kind,
+            "network": self.net.settings,
+            "training": self.training,
+        }
+        with replacing(folder / CONFIG) as text, replacing(folder / WEIGHTS) as tensors:
+            tensors.write_bytes(safetensors.torch.save(weights))
+            text.write_text(json.dumps(config, indent=2) + "\n")
+        if not (folder / CARD).exists():
+            (folder / CARD).write_bytes(self.card)
+
+    def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
+        """Upload the net and its card, and return the commit's address.
+
+        A new repository is private unless you say otherwise, since a net can hold traces of its
+        training images. A card that is already there is kept.
+        """
+        from huggingface_hub import HfApi
+
+        api = HfApi(token=token)
+        repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+        kept = [CARD] if api.file_exists(repo_id, CARD) else []
+        with tempfile.TemporaryDirectory() as folder:
+            self.save_pretrained(folder)
+            commit = api.upload_folder(repo_id=repo_id, folder_path=folder, ignore_patterns=kept)
+        return commit.commit_url
+
+    def _on(self, device: torch.device) -> Any:
+        if device not in self._copies:
+            self._copies[device] = copy.deepcopy(self.net).placed(device, fast_dtype(device))
+        return self._copies[device]
 
 
-@functools.cache
-def _bundled() -> Prior:
-    return _load(BUNDLED / DEFAULT)
+def occupied(folder: Path) -> bool:
+    return (folder / CONFIG).exists() or (folder / WEIGHTS).exists()
 
 
-def _load(folder: Path) -> Prior:
-    if not (folder / CONFIG).is_file():
-        raise ValueError(f"{folder} is not a prior: give a folder with a {CONFIG}, or {DEFAULT!r}")
+def is_ours(folder: Path) -> bool:
+    return (folder / CONFIG).is_file() and b'"format_version"' in (folder / CONFIG).read_bytes()
+
+
+@contextmanager
+def explaining(name: str | Path) -> Iterator[None]:
+    """Turn whatever a damaged folder raises into one line that names it."""
     try:
-        config = json.loads((folder / CONFIG).read_bytes())
-        if config["format_version"] != FORMAT_VERSION:
-            raise ValueError(
-                f"its format is version {config['format_version']} and this scoreprior reads "
-                f"version {FORMAT_VERSION}; upgrade scoreprior"
-            )
-        with torch.random.fork_rng([]):  # building a net draws numbers, which are the caller's
-            net = Denoiser(**config["network"])
-        net.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+        yield
     except (
         OSError,
         LookupError,
+        AttributeError,
         TypeError,
         ValueError,
         RuntimeError,
         safetensors.SafetensorError,
     ) as error:
-        reason = (
-            f"{CONFIG} lacks {error}"
-            if isinstance(error, KeyError)
-            else " ".join(str(error).split())
-        )
-        raise ValueError(f"cannot load the prior in {folder}: {reason}") from error
-    return Prior(net.requires_grad_(False))
-
-
-def save_prior(net: Denoiser, folder: Path, training: dict[str, Any]) -> None:
-    """Store a net in half precision, with a record of how it was trained."""
-    weights = {name: weight.half().contiguous().cpu() for name, weight in net.state_dict().items()}
-    config = {"format_version": FORMAT_VERSION, "network": net.settings, "training": training}
-    with replacing(folder / CONFIG) as text, replacing(folder / WEIGHTS) as tensors:
-        tensors.write_bytes(safetensors.torch.save(weights))
-        text.write_text(json.dumps(config, indent=2) + "\n")
+        missing = isinstance(error, KeyError)
+        reason = f"{CONFIG} lacks {error}" if missing else " ".join(str(error).split())
+        raise ValueError(
+            f"cannot load the prior in {name}: {reason}. The bundled prior is 'default'"
+        ) from error

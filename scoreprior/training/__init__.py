@@ -1,1 +1,1 @@
-"""Training the bundled prior on clean photos under simulated noise."""
+"""One loop, which trains a prior on clean photos or a score on noisy images."""

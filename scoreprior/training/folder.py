@@ -1,7 +1,6 @@
-"""`scoreprior train`: from a folder of photos to a folder that `load_prior` opens."""
+"""`scoreprior train`: from a folder of images to a folder that `load_prior` opens."""
 
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,34 +11,40 @@ from tqdm import tqdm
 from scoreprior.hardware import choose_device
 from scoreprior.images.reading import image_files, read
 from scoreprior.images.rendering import plain, to_depth
-from scoreprior.priors.storage import CONFIG, WEIGHTS, save_prior
-from scoreprior.training.loop import Trainer
-from scoreprior.training.recipe import Recipe
+from scoreprior.priors.storage import occupied
+from scoreprior.training.loop import Task, Trainer
 from scoreprior.training.simulate import SIZE
 
 CHECKPOINT = "checkpoint.safetensors"
 SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
-def train(source: Path, target: Path, recipe: Recipe, device: str | None) -> None:
-    """Train on every image under `source`, carrying on from the checkpoint in `target` if any."""
-    trainer, checkpoint = Trainer(recipe, choose_device(device)), target / CHECKPOINT
+def check_target(target: Path) -> None:
+    if occupied(target) and not (target / CHECKPOINT).exists():
+        raise ValueError(f"{target} already holds a prior; choose another folder")
+
+
+def train(task: Task, target: Path, device: str | None) -> None:
+    """Train and save, carrying on from the checkpoint in `target` if there is one."""
+    trainer, checkpoint = Trainer(task, choose_device(device)), target / CHECKPOINT
     if checkpoint.exists():
         trainer.resume(checkpoint)
-    elif (target / CONFIG).exists() or (target / WEIGHTS).exists():
-        raise ValueError(f"{target} already holds a prior; choose another folder")
-    photos = [_photo(path) for path in image_files(source, recursive=True)]
     trainer.save(checkpoint)
     saved = time.monotonic()
-    with tqdm(total=recipe.steps, initial=trainer.step, unit="step", smoothing=0.02) as bar:
-        for loss in trainer.run(photos):
+    with tqdm(total=task.recipe.steps, initial=trainer.step, unit="step", smoothing=0.02) as bar:
+        for loss in trainer.run():
             bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
             bar.update(trainer.step - bar.n)
             if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
                 trainer.save(checkpoint)
                 saved = time.monotonic()
-    save_prior(trainer.net, target, asdict(recipe) | {"photos": len(photos)})
+    task.finished(trainer.net).save_pretrained(target)
     checkpoint.unlink()
+
+
+def clean_photos(source: Path) -> list[Tensor]:
+    """Every image under `source`, as (3, H, W) uint8."""
+    return [_photo(path) for path in image_files(source, recursive=True)]
 
 
 def _photo(path: Path) -> Tensor:

@@ -3,40 +3,60 @@
 import copy
 import math
 import os
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 from scoreprior.atomic import replacing
 from scoreprior.hardware import fast_dtype
-from scoreprior.priors.network import Denoiser
-from scoreprior.priors.survey import Survey
-from scoreprior.training.batches import STEPS_A_ROUND, Rounds
-from scoreprior.training.losses import posterior_loss
+from scoreprior.priors.storage import Stored
 from scoreprior.training.muon import muon_step
 from scoreprior.training.recipe import Recipe
+
+STEPS_A_ROUND = 25
+Batch = tuple[Tensor, ...]
+
+
+class Task(Dataset[list[Batch]], ABC):
+    """What to learn. Item i is round i's batches, from i and the seed alone, so runs can resume."""
+
+    recipe: Recipe
+    record: dict[str, Any]
+    """All the settings: they are saved with the net, and must match for a run to resume."""
+
+    @abstractmethod
+    def new_net(self) -> Any: ...
+
+    @abstractmethod
+    def loss(self, net: Any, batch: Batch, step: int) -> Tensor: ...
+
+    @abstractmethod
+    def finished(self, net: Any) -> Stored: ...
 
 
 class Trainer:
     """A run's state: float32 weights, their velocities, and the steps done."""
 
-    def __init__(self, recipe: Recipe, device: torch.device) -> None:
-        self.recipe, self.device, self.step = recipe, device, 0
+    def __init__(self, task: Task, device: torch.device) -> None:
+        self.task, self.recipe, self.device, self.step = task, task.recipe, device, 0
         with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(recipe.seed)
-            self.net = Denoiser().placed(device, torch.float32)
+            torch.default_generator.manual_seed(self.recipe.seed)
+            self.net = task.new_net().placed(device, torch.float32)
         self.velocities = [torch.zeros_like(weight) for weight in self.net.parameters()]
 
-    def run(self, photos: Sequence[Tensor]) -> Iterator[float]:
+    def run(self) -> Iterator[float]:
         """Train to the recipe's end, yielding the mean loss of each round of steps."""
         recipe = self.recipe
         rounds = DataLoader(
-            Rounds(photos, recipe.batch, recipe.seed),
+            self.task,
             batch_size=None,
+            generator=torch.Generator(),  # or it would draw a number from the caller's
             sampler=range(
                 math.ceil(self.step / STEPS_A_ROUND), math.ceil(recipe.steps / STEPS_A_ROUND)
             ),
@@ -45,12 +65,15 @@ class Trainer:
         fast = copy.deepcopy(self.net).placed(self.device, fast_dtype(self.device))
         for batches in rounds:
             losses = [self._learn(fast, batch) for batch in batches[: recipe.steps - self.step]]
-            yield float(torch.stack(losses).mean())
+            loss = float(torch.stack(losses).mean())
+            if not math.isfinite(loss):
+                raise ValueError(f"training diverged by step {self.step}; lower the rate")
+            yield loss
 
     def save(self, path: Path) -> None:
         """Write a checkpoint."""
         tensors = {name: tensor.contiguous().cpu() for name, tensor in self._state().items()}
-        notes = {"recipe": repr(self.recipe), "step": str(self.step)}
+        notes = {"recipe": repr(self.task.record), "step": str(self.step)}
         with replacing(path) as scratch:
             safetensors.torch.save_file(tensors, scratch, notes)
 
@@ -58,7 +81,7 @@ class Trainer:
         """Carry on from a checkpoint of the same recipe."""
         with safetensors.safe_open(path, "pt") as file:
             notes = file.metadata()
-            if notes["recipe"] != repr(self.recipe):
+            if notes["recipe"] != repr(self.task.record):
                 raise ValueError(
                     f"{path} belongs to a run with other settings, {notes['recipe']}; "
                     "repeat those, or choose another folder"
@@ -71,10 +94,9 @@ class Trainer:
         weights = self.net.state_dict()
         return weights | {f"velocity.{n}": v for n, v in zip(weights, self.velocities, strict=True)}
 
-    def _learn(self, fast: Denoiser, batch: Sequence[Tensor]) -> Tensor:
-        clean, noisy, told, *whole = (part.to(self.device) for part in batch)
-        mean, std = fast(noisy, Survey(*whole), told)
-        loss = posterior_loss(mean, std, clean)
+    @torch.enable_grad()
+    def _learn(self, fast: Any, batch: Batch) -> Tensor:
+        loss = self.task.loss(fast, tuple(part.to(self.device) for part in batch), self.step)
         working = list(fast.parameters())
         gradients = torch.autograd.grad(loss, working)
         for weight, gradient, velocity, copied in zip(

@@ -1,8 +1,11 @@
 """The settings of a training run, apart from torch so that `--help` can show them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 WARM_UP = 100
+SCORE_STEPS = 3600
+PIXELS_A_STEP = 32
 
 
 @dataclass(frozen=True)
@@ -19,4 +22,16 @@ class Recipe:
             raise ValueError(f"steps and batch must be positive, and rate from 0 to 1: {self}")
 
     def rate_at(self, step: int) -> float:
-        return self.rate * min(1, (step + 1) / WARM_UP) * (1 - step / self.steps)
+        warm_up = min(WARM_UP, self.steps / 10)
+        return self.rate * min(1, (step + 1) / warm_up) * (1 - step / self.steps)
+
+    def but(self, **settings: Any) -> "Recipe":
+        """This recipe, with those of the settings that are not None."""
+        return replace(self, **{name: v for name, v in settings.items() if v is not None})
+
+
+def score_recipe(pixels: int, **settings: Any) -> Recipe:
+    """For a score. A small image gets few steps, or the net would learn its noise by heart."""
+    steps = min(SCORE_STEPS, pixels // PIXELS_A_STEP)
+    recipe = Recipe(max(steps, 1), batch=8).but(steps=settings.get("steps"))
+    return recipe.but(rate=0.01 * min(1, 1500 / recipe.steps) ** 0.3).but(**settings)

@@ -1,32 +1,45 @@
-"""Shuffled batches of crops from simulated scenes."""
+"""Training a prior: shuffled batches of crops from simulated scenes."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 
-from scoreprior.priors.network import describe_noise
+from scoreprior.priors.network import Denoiser, describe_noise
 from scoreprior.priors.survey import Survey, survey
+from scoreprior.priors.trained import TrainedPrior
 from scoreprior.training.dice import Dice
+from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
+from scoreprior.training.losses import posterior_loss
+from scoreprior.training.recipe import Recipe
 from scoreprior.training.simulate import SIZE, Scene, simulate
 
-STEPS_A_ROUND = 25
-Batch = tuple[Tensor, ...]  # clean, noisy, told, then the fields of a Survey
 
+class PriorTask(Task):
+    """A batch is the clean crops, the noisy ones, what the net is told, and a Survey's fields."""
 
-class Rounds(Dataset[list[Batch]]):
-    """Item i holds round i's batches. It depends on i and the seed alone, so runs can resume."""
+    def __init__(self, photos: Sequence[Tensor], recipe: Recipe) -> None:
+        self.photos, self.recipe = photos, recipe
+        self.record = asdict(recipe) | {"photos": len(photos)}
 
-    def __init__(self, photos: Sequence[Tensor], batch: int, seed: int) -> None:
-        self.photos, self.batch, self.seed = photos, batch, seed
+    def new_net(self) -> Denoiser:
+        return Denoiser()
+
+    def loss(self, net: Denoiser, batch: Batch, step: int) -> Tensor:
+        clean, noisy, told, *whole = batch
+        mean, std = net(noisy, Survey(*whole), told)
+        return posterior_loss(mean, std, clean)
+
+    def finished(self, net: Denoiser) -> TrainedPrior:
+        return TrainedPrior(net, self.record)
 
     def __getitem__(self, index: int) -> list[Batch]:
-        dice = Dice(f"{self.seed} {index}")
+        dice = Dice(f"{self.recipe.seed} {index}")
         # Small crops give variety, and large ones teach the net to use a wide view.
         side = 96 if index % 2 else 64
-        batch = max(1, round(self.batch * (64 / side) ** 2))
+        batch = max(1, round(self.recipe.batch * (64 / side) ** 2))
         count = math.ceil(STEPS_A_ROUND * batch / (SIZE // side) ** 2)
         scenes = [_crops(simulate(self.photos, dice), side, dice) for _ in range(count)]
         fields = [torch.cat(field) for field in zip(*scenes, strict=True)]

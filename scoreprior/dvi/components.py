@@ -1,0 +1,102 @@
+"""The fast optimiser's K components, and the posterior of the image under each.
+
+In order: each blind prior at full size; the first of them from afar; each prior told the inferred noise;
+and similar pixels. If the noise is known, there is none to infer, and the middle two are left out.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from scoreprior.dvi import updates
+from scoreprior.dvi.method import Tile
+from scoreprior.dvi.similarity import similar_pixels
+from scoreprior.dvi.views import Turned, from_afar, shrunk
+from scoreprior.filters import wide_blur
+from scoreprior.priors.base import Prior
+
+ZOOMS = (0.75, 0.6, 0.45)
+NEAR, FAR, TOLD, SIMILAR = 0.35, 0.3, 0.11, 0.24  # in proportion to the d of the weights' prior
+TINY = 1e-12
+
+
+class Noise(NamedTuple):
+    """A Gaussian with the moments of the noise: what a prior can be told."""
+
+    mean: Tensor
+    variance: Tensor
+    neighbours: float
+    channels: float
+
+
+def pooled_noise(y: Tensor, mean: Tensor, variance: Tensor, pool: updates.Pool) -> Noise:
+    """The moments of y - x under q, among pixels that `pool` averages together."""
+    bias = wide_blur(y - mean, 6) if y.shape[1] == 3 else torch.zeros_like(y)
+    removed = y - mean - bias
+    pooled = pool(removed.square() + variance)
+    unit = removed * pooled.rsqrt()
+    beside, across = (unit.roll(1, 2) + unit.roll(1, 3)) / 2, unit.roll(1, 1)
+    energy = unit.square().mean() + TINY
+    neighbours, channels = (float((unit * u).mean() / energy) for u in (beside, across))
+    return Noise(bias, pooled, min(max(neighbours, 0), 0.9), min(max(channels, 0), 0.9))
+
+
+class Components:
+    """Holds the passes that do not depend on the inferred noise, and repeats those that do."""
+
+    def __init__(self, tile: Tile, priors: list[Prior]) -> None:
+        y, whole, known = self.tile = tile
+        within = [prior.within(whole) for prior in priors]
+        given = {"sigma": known.sigma, "neighbours": known.neighbours} if known else {}
+        self.fixed = [
+            _mean_of([Turned(prior, turn).posterior(y, **given) for turn in _turns(prior)])
+            for prior in within
+            if known or prior.structured
+        ]
+        self.first = mean, std = _mean_of(self.fixed)
+        self.similar = similar_pixels(mean, std.square() + TINY)
+        self.told = [] if known else [Turned(prior, 5) for prior in within]
+        if known:
+            self.shares = [*[1.0] * len(priors), SIMILAR / 2]
+            return
+        blind = next(prior for prior in priors if prior.structured)
+        afar = [
+            (from_afar(Turned(blind.within(shrunk(whole, zoom)), turn), y, mean, zoom), std)
+            for turn, zoom in enumerate(ZOOMS * 2)
+        ]
+        told = [TOLD if prior.structured else NEAR for prior in priors]
+        self.shares = [*[NEAR] * len(self.fixed), FAR, *told, SIMILAR]
+        self.fixed.append(_mean_of(afar))
+
+    def start(self) -> tuple[Tensor, Tensor]:
+        """mu and sigma^2 before anything is known of the noise."""
+        return _stacked(self.fixed + [self.first] * (len(self.told) + 1))
+
+    def given(self, noise: Noise, shift: Tensor) -> tuple[Tensor, Tensor]:
+        """mu and sigma^2 under this noise, with the first passes brightened by `shift`."""
+        z, std = self.tile.y - noise.mean, self.first[1]
+        # The noise-aware weight of the prior: correlated pixels hold less than independent ones.
+        weight = 1 / (1 - min(noise.neighbours, 0.7))
+        sigma = (weight * noise.variance).sqrt()
+        shape = {"neighbours": noise.neighbours, "channels": noise.channels}
+        told = [prior.posterior(z, sigma, **shape) for prior in self.told]
+        like, spread = self.similar
+        mean, variance = updates.gaussian_image(z, weight**3 * noise.variance, like + shift, spread)
+        # That prior was made from the first passes, so it cannot be surer than they are.
+        similar = mean, torch.maximum(variance.sqrt(), std)
+        return _stacked([*((mu + shift, s) for mu, s in self.fixed), *told, similar])
+
+
+def _turns(prior: Prior) -> range:
+    return range(8 if prior.quick else 1)
+
+
+def _mean_of(posteriors: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    mean, variance = _stacked(posteriors)
+    return mean.mean(0), variance.mean(0).sqrt()
+
+
+def _stacked(posteriors: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    mean, std = map(torch.stack, zip(*posteriors, strict=True))
+    return mean, std.square() + TINY

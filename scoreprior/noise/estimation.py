@@ -1,0 +1,106 @@
+"""The noise's family and level, from what a blind denoiser removed.
+
+Given y, the true noise y - x has mean y - E[x | y] and the posterior's variance. So the two add up
+to its variance, and where the image is flat the first also shows its skew and its correlation.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from scoreprior.noise import Gamma, Gaussian, NoiseModel, PlusGaussian, Poisson, Rayleigh
+from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
+
+BINS = 12
+CORRELATED = 0.12  # between neighbours; white noise comes out below 0.05
+VARIANCE_ERROR, SKEW_ERROR = 0.06, 0.06  # what the denoiser's own faults add to each
+PRICE_OF_A_PARAMETER = 2.0
+RAYLEIGH_MEAN, RAYLEIGH_STD, RAYLEIGH_SKEW = math.sqrt(math.pi / 2), 0.6551, 0.6311
+RAYLEIGH_EDGE = -2.0  # stds: its 0.5% quantile is -1.76, which the denoiser's errors blur
+
+
+class Moments(NamedTuple):
+    """The noise in each band of brightness."""
+
+    level: Tensor
+    variance: Tensor
+    skew: Tensor
+
+
+def estimate(y: Tensor, mean: Tensor, std: Tensor) -> NoiseModel:
+    """The model that best explains (blocks, H, W) samples of an image and of its posterior."""
+    y, mean, std = (x.cpu().double() for x in (y, mean, std))
+    least = 1e-6 * (float(y.max() - y.min()) or float(y.abs().max()) or 1.0)
+    removed = y - mean
+    energy = removed.square().mean((1, 2))
+    varied = (y != y[:, :1, :1]).flatten(1).any(1) & (energy > least**2)
+    # Clipping hides part of the noise, and none of the models has it.
+    unclipped = ((y == y.min()) | (y == y.max())).double().mean((1, 2)) < 0.02
+    usable = varied & unclipped if (varied & unclipped).sum() >= BINS else varied
+    if not usable.any():
+        return Gaussian(least)
+    removed, mean, std, energy = (x[usable] for x in (removed, mean, std, energy))
+
+    level, doubt = mean.mean((1, 2)), std.square().mean((1, 2))
+    busy = (mean.var((1, 2)) + doubt) / energy
+    flat = [band[busy[band].argsort()[: (len(band) + 1) // 2]] for band in _bands(level)]
+
+    unit = removed / energy.sqrt()[:, None, None]
+    correlation = correlations(unit[torch.cat(flat)])
+    if max(correlation[RADIUS, RADIUS + 1], correlation[RADIUS + 1, RADIUS]) > CORRELATED:
+        taps = torch.tensor(shaping_kernel(correlation, 0.5, 0.003))
+        variance = torch.stack([(energy + doubt)[rows].mean() for rows in flat]).mean()
+        return Gaussian(float(variance.sqrt()), kernel=(taps / taps.norm()).numpy())
+
+    centred = unit - unit.mean((1, 2), keepdim=True)
+    by_band = [
+        [level[rows].mean(), (energy + doubt)[rows].mean(), centred[rows].pow(3).mean()]
+        for rows in flat
+    ]
+    edged = centred[torch.cat(flat)].flatten().quantile(0.005) > RAYLEIGH_EDGE
+    fits = _candidates(Moments(*torch.tensor(by_band).T), bool(edged))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _bands(level: Tensor) -> list[Tensor]:
+    """Blocks grouped by brightness: half by rank and half by value, so a few bright ones count."""
+    level, order = level.sort()
+    place = torch.linspace(0, 1, len(level)) + (level - level[0]) / (level[-1] - level[0] + 1e-300)
+    band = (place / 2 * BINS).long().clamp(max=BINS - 1)
+    return [order[band == i] for i in range(BINS) if (band == i).sum() >= 4] or [order]
+
+
+def _candidates(seen: Moments, edged: bool) -> Iterator[tuple[float, NoiseModel]]:
+    """Each family at its best level, with how badly it fits."""
+
+    def scaled(shape: Tensor) -> float:
+        return float((seen.variance / shape).quantile(0.5))
+
+    def misfit(variance: Tensor | float, skew: Tensor | float) -> float:
+        errors = (seen.variance / variance).log() / VARIANCE_ERROR, (seen.skew - skew) / SKEW_ERROR
+        return float(torch.cat(errors).square().div(2).log1p().sum())
+
+    constant = scaled(torch.ones_like(seen.level))
+    yield misfit(constant, 0), Gaussian(math.sqrt(constant))
+    if not seen.level.median() > 0:
+        return
+    level = seen.level.clamp(min=1e-3 * float(seen.level.max()))
+
+    gain = scaled(level)
+    yield misfit(gain * level, (gain / level).sqrt()), Poisson(1 / gain)
+    ratio = math.sqrt(scaled(level**2))  # std over mean
+    yield misfit((ratio * level) ** 2, 2 * ratio), Gamma(ratio**-2)
+    # Strong Gamma noise is as skewed as Rayleigh noise, but has no sharp lower edge.
+    if ratio < 0.2 or (edged and ratio < 0.9 * RAYLEIGH_STD / RAYLEIGH_MEAN):
+        sigma = ratio / (RAYLEIGH_STD - RAYLEIGH_MEAN * ratio)
+        yield misfit((ratio * level) ** 2, RAYLEIGH_SKEW), Rayleigh(sigma)
+    for floor in (torch.logspace(-0.9, 0.4, 20) * level.mean()).tolist():
+        gain = scaled(level + floor)
+        variance = gain * (level + floor)
+        yield (
+            misfit(variance, gain**2 * level / variance**1.5) + PRICE_OF_A_PARAMETER,
+            PlusGaussian(Poisson(1 / gain), math.sqrt(gain * floor)),
+        )

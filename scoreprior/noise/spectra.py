@@ -1,0 +1,44 @@
+"""Kernels that colour white noise, or whiten coloured noise, from a sample of that noise."""
+
+import torch
+from torch import Tensor
+
+from scoreprior.noise import kernels
+
+RADIUS = 4
+GRID = 32
+
+
+def correlations(noise: Tensor) -> Tensor:
+    """The correlation at each shift up to `RADIUS`, over (..., H, W) patches of mean zero."""
+    size = [side + RADIUS for side in noise.shape[-2:]]
+    size = [max(side, 2 * RADIUS + 1) for side in size]
+
+    def products(x: Tensor) -> Tensor:
+        power = torch.fft.rfft2(x, size).abs().square().flatten(0, -3).mean(0)
+        return _middle(torch.fft.irfft2(power, size))
+
+    pairs = products(noise.new_ones(1, *noise.shape[-2:])).clamp(min=1)
+    covariance = products(noise[None]) / pairs
+    return covariance / covariance[RADIUS, RADIUS]
+
+
+def shaping_kernel(correlation: Tensor, power: float, floor: float) -> kernels.Kernel:
+    """The kernel whose response is the noise's spectrum to `power`, with a sum of 1.
+
+    The spectrum is held above `floor` times its peak, so that the kernel can be inverted.
+    """
+    padded = correlation.new_zeros(GRID, GRID)
+    padded[: 2 * RADIUS + 1, : 2 * RADIUS + 1] = correlation
+    spectrum = torch.fft.rfft2(padded.roll((-RADIUS, -RADIUS), (0, 1))).real
+    response = spectrum.clamp(min=floor * float(spectrum.max())) ** power
+    taps = _middle(torch.fft.irfft2(response, (GRID, GRID)))
+    # Cutting the kernel short ripples its response. Weight at the centre lifts all of it.
+    padded[: 2 * RADIUS + 1, : 2 * RADIUS + 1] = taps
+    cut = torch.fft.rfft2(padded.roll((-RADIUS, -RADIUS), (0, 1))).real
+    taps[RADIUS, RADIUS] += (0.5 * response.min() - cut.min()).clamp(min=0)
+    return kernels.as_kernel((taps / taps.sum()).cpu().numpy())
+
+
+def _middle(wrapped: Tensor) -> Tensor:
+    return wrapped.roll((RADIUS, RADIUS), (0, 1))[: 2 * RADIUS + 1, : 2 * RADIUS + 1]

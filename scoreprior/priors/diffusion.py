@@ -1,0 +1,127 @@
+"""A pixel-space diffusers model as a prior: its noise prediction is a score, -epsilon / sigma."""
+
+import copy
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scoreprior.filters import extend
+from scoreprior.hardware import fast_dtype
+from scoreprior.images.tiles import tiles
+from scoreprior.priors.sources import CONFIG, locate
+from scoreprior.priors.storage import explaining
+from scoreprior.priors.white import WhitePrior
+
+WEIGHTS = "diffusion_pytorch_model.safetensors"
+PREDICTIONS = ("epsilon", "v_prediction", "sample")
+PIXELS_A_BATCH = 2**15
+
+
+class DiffusionPrior(WhitePrior):
+    """A UNet2DModel and its schedule, run in overlapping windows near the size it was trained at.
+
+    `sigmas[t]` is the noise's std at step t, on the model's own scale of -1..1.
+    """
+
+    def __init__(self, unet: Any, sigmas: np.ndarray, prediction: str) -> None:
+        self.unet, self.sigmas, self.prediction = unet, sigmas, prediction
+        self.stride = 2 ** (len(unet.config.block_out_channels) - 1)
+        self.side = int(np.min(unet.config.sample_size or 64))
+        self._copies: dict[torch.device, Any] = {}
+
+    def denoise(self, y: Tensor, sigma: float) -> Tensor:
+        have, need = y.shape[1], self.unet.config.in_channels
+        if have > need:
+            return self.denoise(y.flatten(0, 1)[:, None], sigma).view_as(y)
+        if have < need:
+            # Noise that is equal in all channels would pass for detail. Adding colour noise makes
+            # it white, of std sigma sqrt(3), and leaves the mean of the channels as it was.
+            sigma *= math.sqrt(need)
+            shape = (len(y), need, *y.shape[2:])
+            colour = torch.randn(shape, generator=torch.Generator().manual_seed(1)).to(y)
+            colour -= colour.mean(1, keepdim=True)
+            return self.denoise(y + sigma * colour, sigma).mean(1, keepdim=True)
+
+        halo = max(self.stride, self.side // 8 // self.stride * self.stride)
+        spans = list(tiles(y.shape[2], y.shape[3], max(self.side, 64), halo, self.stride))
+        mean = torch.empty_like(y)
+        for rows, columns in spans:
+            window = y[..., rows.window, columns.window]
+            window = extend(window, *(-(-n // self.stride) * self.stride for n in window.shape[2:]))
+            count = max(1, PIXELS_A_BATCH // window[0, 0].numel())
+            clean = torch.cat([self._clean(2 * w - 1, 2 * sigma) for w in window.split(count)])
+            mean[..., rows.core, columns.core] = (clean[..., rows.inner, columns.inner] + 1) / 2
+        return mean
+
+    def _clean(self, u: Tensor, sigma: float) -> Tensor:
+        """E[x | u], where u = x + sigma epsilon. Unlike the scheduler's, it is not clipped."""
+        known = float(np.clip(sigma, self.sigmas[0], self.sigmas[-1]))
+        step = np.interp(math.log(known), np.log(self.sigmas), np.arange(len(self.sigmas)))
+        shrink, unet = 1 / math.hypot(1, known), self._on(u.device)
+        sample = (u * shrink).to(unet.dtype, memory_format=torch.channels_last)
+        out = unet(sample, torch.tensor([step], dtype=torch.float32, device=u.device)).sample
+        out = out[:, : u.shape[1]].to(u)  # further channels are a learned variance
+        epsilon = {
+            "epsilon": lambda: out,
+            "v_prediction": lambda: shrink * (out + known * shrink * u),
+            "sample": lambda: (u - out) / known,
+        }[self.prediction]()
+        return u - sigma**2 * epsilon / known if sigma < known else u - known * epsilon
+
+    def _on(self, device: torch.device) -> Any:
+        if device not in self._copies:
+            unet = copy.deepcopy(self.unet)
+            self._copies[device] = torch.nn.Module.to(  # type: ignore[call-overload]
+                unet, device, fast_dtype(device), memory_format=torch.channels_last
+            )
+        return self._copies[device]
+
+
+def load_diffusion(folder: Path, name: str | Path, revision: str | None) -> DiffusionPrior:
+    """Check the descriptions first, so that an unusable model's weights are never downloaded."""
+    inside = "unet/" if (folder / "unet" / CONFIG).is_file() else ""
+    with explaining(name):
+        schedule = _checked_schedule(folder, folder / inside / CONFIG)
+        try:
+            from diffusers import DDPMScheduler, UNet2DModel
+        except ImportError as error:
+            raise ValueError('it needs diffusers: in the clone, pip install ".[hub]"') from error
+    home = locate(name, revision, inside + WEIGHTS) / inside
+    with explaining(name), torch.random.fork_rng([]):
+        if not (home / WEIGHTS).is_file():
+            raise ValueError(f"it has no {WEIGHTS}, and other formats can run code")
+        unet, report = UNet2DModel.from_pretrained(
+            home, use_safetensors=True, low_cpu_mem_usage=False, output_loading_info=True
+        )
+        if misfits := [*report["missing_keys"], *report["unexpected_keys"]]:
+            raise ValueError(f"its weights do not fit its {CONFIG}, as at {misfits[0]}")
+        kept = DDPMScheduler.from_config(schedule).alphas_cumprod.double().numpy()
+    sigmas = np.sqrt((1 - kept[kept > 0]) / kept[kept > 0])
+    return DiffusionPrior(unet.requires_grad_(False), sigmas, schedule["prediction_type"])
+
+
+def _checked_schedule(folder: Path, config: Path) -> dict[str, Any]:
+    def read(path: Path) -> dict[str, Any]:
+        return json.loads(path.read_bytes()) if path.is_file() else {}
+
+    parts, unet = read(folder / "model_index.json"), read(config)
+    if any(p.startswith("text_encoder") for p in parts) or unet.get("cross_attention_dim"):
+        raise ValueError("it is text-conditioned, and a prior must be unconditional")
+    if {"vae", "vqvae"} & parts.keys() or unet.get("in_channels", 3) not in (1, 3):
+        raise ValueError("it is a latent model, whose score is not over pixels")
+    if unet.get("num_class_embeds") or unet.get("class_embed_type"):
+        raise ValueError("it is class-conditioned, and a prior must be unconditional")
+    if unet.get("_class_name") != "UNet2DModel":
+        raise ValueError(f"it has no {CONFIG} of one of our nets or of a diffusers UNet2DModel")
+    schedule = read(folder / "scheduler_config.json") or read(
+        folder / "scheduler" / "scheduler_config.json"
+    )
+    schedule.setdefault("prediction_type", "epsilon")
+    if "beta_schedule" not in schedule or schedule["prediction_type"] not in PREDICTIONS:
+        raise ValueError(f"it needs a scheduler with betas, that predicts one of {PREDICTIONS}")
+    return schedule

@@ -1,0 +1,83 @@
+"""Priors from other people's denoisers, which know white Gaussian noise of one std."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from scoreprior.filters import blur
+from scoreprior.priors.base import Map, Prior, check_batch
+
+PROBE = 0.25  # stds: the step of the finite difference, large enough for bfloat16
+LEAST_SLOPE = 0.01
+
+
+class WhitePrior(Prior):
+    """A subclass writes `denoise`. A map of stds counts as its rms."""
+
+    structured = quick = False
+
+    @abstractmethod
+    def denoise(self, y: Tensor, sigma: float) -> Tensor:
+        """The posterior mean of a batch with one or three channels, under white noise."""
+
+    @torch.no_grad()
+    def __call__(self, y: Tensor, sigma: Map | None = None, **correlation: Map) -> Tensor:
+        check_batch(y)
+        y, level = _whitened(y, sigma, correlation.get("neighbours", 0.0))
+        if level == 0:
+            return y.clone()
+        pictures = y if y.shape[1] == 3 else y.flatten(0, 1)[:, None]
+        return self.denoise(pictures, level).reshape(y.shape)
+
+    def posterior(
+        self, y: Tensor, sigma: Map | None = None, *, neighbours: Map = 0.0, channels: Map = 0.0
+    ) -> tuple[Tensor, Tensor]:
+        """The variance is sigma^2 dG/dy, from a second pass along a random direction."""
+        y, level = _whitened(y, sigma, neighbours)
+        mean, step = self(y, level), PROBE * level
+        signs = torch.randint(2, y.shape, generator=torch.Generator().manual_seed(0)).to(y) * 2 - 1
+        slope = (signs * (self(y + step * signs, level) - mean) / step).nan_to_num(0)
+        return mean, level * blur(slope, 1.5).clamp(LEAST_SLOPE, 1).sqrt()
+
+
+class CallablePrior(WhitePrior):
+    """Any `denoiser(x, sigma)` on (B, C, H, W) tensors near 0..1, as in deepinv."""
+
+    def __init__(self, denoiser: Callable[[Tensor, float], Tensor]) -> None:
+        self.denoiser = denoiser
+
+    def denoise(self, y: Tensor, sigma: float) -> Tensor:
+        mean = self.denoiser(y.clone(), sigma)
+        if not isinstance(mean, Tensor) or mean.shape != y.shape or not mean.isfinite().all():
+            raise ValueError(
+                f"the prior must return a finite tensor shaped like its input, {tuple(y.shape)}"
+            )
+        return mean.to(y)
+
+
+def _whitened(y: Tensor, sigma: Map | None, neighbours: Map) -> tuple[Tensor, float]:
+    """`y`, and the std of its noise, once more has been added at the frequencies that had less.
+
+    To a denoiser of white noise, correlated noise looks like a clean texture.
+    """
+    if sigma is None:
+        raise ValueError("this prior cannot work blind: give sigma, or call it through `denoise`")
+    level = float(torch.as_tensor(sigma, dtype=torch.float32).square().mean().sqrt())
+    rho = min(float(torch.as_tensor(neighbours).float().mean()), 0.8)
+    if rho < 0.05:
+        return y, level
+    # The spectrum of white noise under the Gaussian blur that gives this correlation. A camera's
+    # noise has a longer tail than that, so its peak is taken to be higher.
+    shifts = torch.arange(-6, 7)
+    rows, columns = (
+        (2 * math.pi * torch.fft.fftfreq(side)[:, None] * shifts).cos() @ rho**shifts**2
+        for side in y.shape[2:]
+    )
+    spectrum = rows[:, None] * columns * (1 + rho)
+    top = spectrum.max()
+    extra = torch.fft.fft2(torch.randn(y.shape, generator=torch.Generator().manual_seed(2)))
+    extra = torch.fft.ifft2(extra * (top - spectrum).sqrt()).real
+    return y + level * extra.to(y), level * float(top.sqrt())

@@ -1,0 +1,193 @@
+"""Other people's priors, and ours on the Hub. The Hub's errors come from a server of our own."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+from conftest import CLEAN, NOISY, draw, psnr
+from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
+
+import scoreprior as sp
+from scoreprior.filters import blur
+from scoreprior.priors import sources, storage
+from scoreprior.priors.diffusion import DiffusionPrior
+
+X = torch.tensor(CLEAN[30:75, 50:100]).permute(2, 0, 1).float()
+
+
+@pytest.fixture(scope="module")
+def ddpm():
+    return sp.load_prior("google/ddpm-cifar10-32")
+
+
+@pytest.mark.parametrize("told", [True, False])
+@pytest.mark.parametrize(
+    "model", [sp.Gaussian(25), sp.Gamma(26), sp.Poisson(0.2), sp.Rayleigh(0.3)], ids=repr
+)
+def test_a_diffusion_model_denoises_each_family(ddpm, model, told):
+    y = draw(model, X)
+    result = sp.denoise(y, noise=model if told else None, prior=ddpm)
+    assert psnr(result.image, X) > psnr(y, X) + 6
+    assert 0.7 < ((result.image - X).abs() <= 1.645 * result.std).float().mean() < 0.98
+
+
+def test_a_diffusion_model_takes_grey_any_size_and_scoredvi(ddpm):
+    y, x = NOISY[20:100, 60:93, 1], CLEAN[20:100, 60:93, 1]
+    assert psnr(sp.denoise(y, prior=ddpm).image, x) > psnr(y, x) + 4
+    assert sp.denoise(NOISY[:1, :3], noise=sp.Gaussian(20), prior=ddpm).image.shape == (1, 3, 3)
+    y = draw(sp.Gaussian(25), X)
+    fused = sp.denoise(y, method=sp.ScoreDVI(priors=["default", ddpm])).image
+    assert psnr(fused, X) > psnr(sp.denoise(y).image, X) - 0.1
+
+
+@pytest.mark.parametrize("prediction", ["epsilon", "v_prediction", "sample"])
+@pytest.mark.parametrize("sigma", [0.001, 0.1, 0.7])
+def test_each_prediction_gives_the_posterior_mean_of_a_gaussian_prior(prediction, sigma):
+    """A stand-in that is the ideal net for x ~ N(0, v), built on the scheduler's own formulas."""
+    v, kept = 0.25, DDPMScheduler().alphas_cumprod.double().numpy()
+
+    class Ideal(torch.nn.Module):
+        config = SimpleNamespace(block_out_channels=[1], sample_size=8, in_channels=3)
+        dtype = torch.float32
+
+        def forward(self, sample, step):
+            a = np.interp(float(step), range(1000), kept)
+            x = a**0.5 * v / (a * v + 1 - a) * sample
+            epsilon = (sample - a**0.5 * x) / (1 - a) ** 0.5
+            velocity = a**0.5 * epsilon - (1 - a) ** 0.5 * x
+            outputs = {"epsilon": epsilon, "v_prediction": velocity, "sample": x}
+            return SimpleNamespace(sample=outputs[prediction])
+
+    prior, y = DiffusionPrior(Ideal(), np.sqrt(1 / kept - 1), prediction), torch.rand(1, 3, 70, 9)
+    assert torch.allclose(prior(y, sigma), 0.5 + v / (v + 4 * sigma**2) * (y - 0.5), atol=2e-4)
+
+
+def test_any_callable_is_a_prior_and_its_std_follows_from_its_slope():
+    y = 100 + 25 * torch.randn(3, 64, 64, generator=torch.Generator().manual_seed(0))
+    calls = []
+
+    def shrink(x, sigma):
+        calls.append((float(x.std()), sigma))
+        return x.mul_(0.25).add_(0.75 * 0.5)
+
+    result = sp.denoise(y, noise=sp.Gaussian(25), prior=shrink)
+    assert calls[0][0] == pytest.approx(calls[0][1], rel=0.03)
+    assert float(result.image.std()) == pytest.approx(25 / 4, rel=0.05)
+    assert float(result.std.median()) == pytest.approx(25 / 2, rel=0.02)
+    blind = sp.denoise(NOISY, prior=lambda x, sigma: blur(x, 5 * sigma + 0.4))
+    assert psnr(blind.image, CLEAN) > psnr(NOISY, CLEAN) + 3
+    with pytest.raises(ValueError, match="shaped like its input"):
+        sp.denoise(NOISY, prior=lambda x, sigma: x[0])
+
+
+@pytest.fixture
+def pipeline(tmp_path):
+    blocks = {"down_block_types": ["DownBlock2D"], "up_block_types": ["UpBlock2D"]}
+    unet = UNet2DModel(16, 1, 1, block_out_channels=[32], layers_per_block=1, **blocks)
+    DDPMPipeline(unet, DDPMScheduler(beta_schedule="squaredcos_cap_v2")).save_pretrained(tmp_path)
+    return tmp_path
+
+
+def test_a_local_grey_pipeline_takes_colour(pipeline):
+    assert sp.denoise(NOISY[:20, :20], prior=pipeline).std.shape == (20, 20, 3)
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "cause"),
+    [
+        ("model_index.json", {"vqvae": ["diffusers", "VQModel"]}, "latent"),
+        ("model_index.json", {"text_encoder": ["transformers", "T5"]}, "text-conditioned"),
+        ("unet/config.json", {"num_class_embeds": 10}, "class-conditioned"),
+        ("unet/config.json", {"_class_name": "TheirOwnCode"}, "UNet2DModel"),
+        ("unet/config.json", {"layers_per_block": 2, "add_attention": False}, "do not fit"),
+        ("scheduler/scheduler_config.json", {"prediction_type": "flow"}, "scheduler"),
+        ("unet/diffusion_pytorch_model.safetensors", None, "other formats can run code"),
+    ],
+)
+def test_an_unusable_model_is_named_beside_the_bundled_prior(pipeline, file, change, cause):
+    path = pipeline / file
+    if change:
+        path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    else:
+        path.rename(path.with_suffix(".bin"))
+    with pytest.raises(ValueError, match=f"{cause}.*'default'"):
+        sp.load_prior(pipeline)
+
+
+def test_a_missing_repository_and_a_dead_network_are_told_apart(tmp_path):
+    class Missing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(404)
+            self.send_header("X-Error-Code", "RepoNotFound")
+            self.end_headers()
+
+    def error():
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": tmp_path}
+        code = "from scoreprior.priors.sources import locate; locate('someone/something')"
+        environment = os.environ | settings | {"NO_PROXY": "127.0.0.1", "HF_HUB_OFFLINE": "0"}
+        run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+        return run.stderr.decode().splitlines()[-1]
+
+    with HTTPServer(("127.0.0.1", 0), Missing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        missing = error()
+        server.shutdown()
+    assert "neither a folder nor a Hub repository" in missing and "'default'" in missing
+    assert "out of reach" in (dead := error()) and "'default'" in dead
+
+
+@pytest.mark.parametrize("name", sources.NAMES)
+def test_our_nets_go_to_the_hub_and_come_back(name, tmp_path, monkeypatch):
+    class Hub:
+        def __init__(self, token):
+            pass
+
+        def create_repo(self, repo_id, private, exist_ok):
+            assert private
+            return SimpleNamespace(repo_id=f"me/{repo_id}")
+
+        def file_exists(self, repo_id, file):
+            return False
+
+        def upload_folder(self, repo_id, folder_path, ignore_patterns):
+            for path in Path(folder_path).iterdir():
+                (tmp_path / path.name).write_bytes(path.read_bytes())
+            return SimpleNamespace(commit_url=repo_id)
+
+    monkeypatch.setattr(huggingface_hub, "HfApi", Hub)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: tmp_path)
+    net = sp.load_prior(name)
+    back = sp.load_prior(net.push_to_hub("net"), revision="main")
+    assert (type(back), back.card, back.training) == (type(net), net.card, net.training)
+    assert np.array_equal(sp.denoise(NOISY, prior=back).image, sp.denoise(NOISY, prior=net).image)
+
+
+def test_from_pretrained_is_strict_about_the_kind():
+    with pytest.raises(ValueError, match="not a prior"):
+        sp.TrainedPrior.from_pretrained("score-gamma")
+
+
+def test_saving_replaces_nothing_but_a_net_of_ours(tmp_path):
+    (tmp_path / "README.md").write_text("my notes")
+    sp.load_prior().save_pretrained(tmp_path)
+    sp.load_prior("score-gamma").save_pretrained(tmp_path)
+    assert (tmp_path / "README.md").read_text() == "my notes"
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(ValueError, match="another program's"):
+        sp.load_prior().save_pretrained(tmp_path)
+
+
+def test_the_first_format_still_opens():
+    config = json.loads((sources.BUNDLED / "default" / "config.json").read_text())
+    assert config.keys() == {"format_version", "network", "training"}
+    assert config["format_version"] == 1 <= storage.FORMAT_VERSION
+    assert isinstance(sp.load_prior(sources.BUNDLED / "default"), sp.TrainedPrior)
