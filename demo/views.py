@@ -26,46 +26,64 @@ class Views:
     @classmethod
     def of(cls, noisy: Picture, denoised: Picture, std: Picture) -> "Views":
         before, after = (plain(picture.pages[0]) for picture in (noisy, denoised))
-        low, high = _display_range(before.pixels)
-        shown = [_shown(page, low, high) for page in (before, after)]
-        spread = std.pages[0].pixels
-        spread = sum(np.moveaxis(spread, 2, 0)) / spread.shape[2]
-        top = float(np.quantile(_sample(spread), 0.999)) or 1.0
-        heat = Image.fromarray(_stretched(spread, 0, top))
-        ramp = [np.interp(range(256), np.linspace(0, 255, len(HEAT)), tone) for tone in HEAT.T]
-        heat.putpalette(np.stack(ramp, 1).astype(np.uint8).tobytes())
-        small = shown[1].reduce(-(-max(shown[1].size) // OVERVIEW))
-        return cls(shown[0], shown[1], heat, top, small)
+        limits = display_range(before.pixels)
+        first, second = (shown(page, *limits) for page in (before, after))
+        return cls(first, second, *heat(std.pages[0].pixels), reduced(second))
 
-    def around(
-        self, x: float, y: float
-    ) -> tuple[tuple[Image.Image, Image.Image], Image.Image, Image.Image]:
-        """Before and after, the std, and the overview, for the window at a share of each side."""
+    def around(self, x: float, y: float) -> tuple[object, ...]:
+        """Before and after, what was removed, the std and the overview, at a share of each side."""
         width, height = self.after.size
         rows, columns = min(WINDOW[0], height), min(WINDOW[1], width)
         left = int(np.clip(x * width - columns / 2, 0, width - columns))
         top = int(np.clip(y * height - rows / 2, 0, height - rows))
         box = (left, top, left + columns, top + rows)
-        overview = self.small.convert("RGB")
-        ImageDraw.Draw(overview).rectangle(
-            [v * overview.width / width for v in box], outline="orange", width=3
-        )
-        return (self.before.crop(box), self.after.crop(box)), self.std.crop(box), overview
-
-    def legend(self) -> str:
-        stops = ", ".join(f"rgb({r} {g} {b})" for r, g, b in HEAT)
-        return (
-            f'<div style="height: 0.8em; background: linear-gradient(90deg, {stops})"></div>'
-            '<div style="display: flex; justify-content: space-between"><span>0</span>'
-            f"<span>std, in the file's units</span><span>{self.top:.3g}</span></div>"
-        )
+        pair = self.before.crop(box), self.after.crop(box)
+        removed = np.subtract(*(np.asarray(part.convert("RGB"), np.float32) for part in pair))
+        return pair, signed(removed), self.std.crop(box), boxed(self.small, box, width)
 
 
-def _sample(values: np.ndarray) -> np.ndarray:
-    return values[:: 1 + len(values) // 256, :: 1 + values.shape[1] // 256]
+def reduced(image: Image.Image) -> Image.Image:
+    return image.reduce(-(-max(image.size) // OVERVIEW))
 
 
-def _display_range(pixels: np.ndarray) -> tuple[float, float]:
+def boxed(small: Image.Image, box: tuple[int, ...], width: int) -> Image.Image:
+    """An overview, with a box from the image of that width drawn on it."""
+    overview = small.convert("RGB")
+    corners = [v * overview.width / width for v in box]
+    ImageDraw.Draw(overview).rectangle(corners, outline="orange", width=3)
+    return overview
+
+
+def heat(values: np.ndarray) -> tuple[Image.Image, float]:
+    """The mean of (H, W, C) values in false colour, and the value of the brightest."""
+    spread = sum(np.moveaxis(values, 2, 0)) / values.shape[2]
+    top = float(np.quantile(_sample(spread), 0.999)) or 1.0
+    image = Image.fromarray(_stretched(spread, 0, top))
+    ramp = [np.interp(range(256), np.linspace(0, 255, len(HEAT)), tone) for tone in HEAT.T]
+    image.putpalette(np.stack(ramp, 1).astype(np.uint8).tobytes())
+    return image, top
+
+
+def legend(top: float, meaning: str = "std, in the file's units") -> str:
+    stops = ", ".join(f"rgb({r} {g} {b})" for r, g, b in HEAT)
+    return (
+        f'<div style="height: 0.8em; background: linear-gradient(90deg, {stops})"></div>'
+        '<div style="display: flex; justify-content: space-between"><span>0</span>'
+        f"<span>{meaning}</span><span>{top:.3g}</span></div>"
+    )
+
+
+def signed(values: np.ndarray) -> Image.Image:
+    """Zero as mid-grey, with the contrast raised."""
+    reach = float(np.quantile(np.abs(_sample(values)), 0.95)) * 1.5 or 1.0
+    return Image.fromarray(_stretched(values, -reach, reach))
+
+
+def levels(values: np.ndarray, low: float = 0, high: float = 255) -> Image.Image:
+    return shown(Page(values, colours="RGB" if values.shape[2] == 3 else "GRAY"), low, high)
+
+
+def display_range(pixels: np.ndarray) -> tuple[float, float]:
     """Deeper data seldom fill their type, and would look black without a stretch."""
     if pixels.dtype == np.uint8:
         return 0, 255
@@ -73,13 +91,17 @@ def _display_range(pixels: np.ndarray) -> tuple[float, float]:
     return low, high if high > low else low + 1
 
 
+def shown(page: Page, low: float, high: float) -> Image.Image:
+    pixels = _stretched(page.groups()[0], low, high)
+    alpha = None if page.alpha is None else to_depth(page.alpha, np.uint8)
+    return Image.fromarray(Page(pixels, alpha, page.colours).samples)
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    return values[:: 1 + len(values) // 256, :: 1 + values.shape[1] // 256]
+
+
 def _stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:
     if values.dtype == np.uint8:
         return values
     return to_depth(np.subtract(values, low, dtype=np.float32) / np.float32(high - low), np.uint8)
-
-
-def _shown(page: Page, low: float, high: float) -> Image.Image:
-    pixels = _stretched(page.pixels[..., : 3 if page.colours == "RGB" else 1], low, high)
-    alpha = None if page.alpha is None else to_depth(page.alpha, np.uint8)
-    return Image.fromarray(Page(pixels, alpha, page.colours).samples)

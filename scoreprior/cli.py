@@ -124,6 +124,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--device", help="cuda, mps or cpu (default: the first that is there)")
 
     demo.add_argument("--port", type=int, help="(default: the first free one from 7860)")
+    demo.add_argument("--examples", type=Path, metavar="FOLDER", help="more images to offer")
     demo.add_argument("--no-browser", action="store_true", help="do not open the page")
     return parser
 
@@ -200,4 +201,6 @@ def _demo(arguments: argparse.Namespace) -> None:
     """Open the denoiser in a browser, on this computer only."""
     if not find_spec("gradio"):
         raise ValueError('the demo needs gradio: in the clone, run pip install ".[demo]"')
-    import_module("scoreprior_demo.app").launch(arguments.port, not arguments.no_browser)
+    import_module("scoreprior_demo.app").launch(
+        arguments.port, not arguments.no_browser, arguments.examples
+    )

@@ -1,7 +1,7 @@
 """The fast optimiser's K components, and the posterior of the image under each.
 
-In order: each blind prior at full size; the first of them from afar; each prior told the inferred noise;
-and similar pixels. If the noise is known, there is none to infer, and the middle two are left out.
+In order: each blind prior at full size; the first of them from afar; each prior told the inferred
+noise; and similar pixels. If the noise is known, the middle two are left out.
 """
 
 from typing import NamedTuple

@@ -38,6 +38,8 @@ def bm3d_stabilised(noisy, model):
     """Gain and blur are undone and the variance made constant. BM3D is told the spectrum left."""
     import bm3d
 
+    np.trapz = np.trapezoid  # bm4d still uses the name that NumPy removed
+
     for y in noisy:
         z = model.unbias(y)
         transform = Stabiliser(model, z, floor=0.1)
