@@ -1,23 +1,67 @@
 site_name: scoreprior
 site_description: Image denoising with score functions
+repo_url: !ENV [SCOREPRIOR_REPO, ""]
+edit_uri: ""
 theme:
   name: material
   font: false
-  features: [content.code.copy]
+  features: [content.code.copy, navigation.sections, navigation.footer]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
+extra_css: [style.css]
+hooks: [scripts/site_hooks.py]
+watch: [notebooks, scoreprior]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            members_order: source
+            separate_signature: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_bases: false
 nav:
   - Getting started: index.md
-  - Python: python.md
-  - Files and the command line: files.md
-  - Noise models: noise.md
-  - The prior: prior.md
-  - Benchmarks: benchmarks.md
-  - Limits: limits.md
+  - The course:
+      - 0. Five minutes: course/00_five_minutes.md
+      - 1. Tweedie's formula: course/01_tweedie.md
+      - 2. Inverting the score: course/02_inversion.md
+      - 3. Gamma and Poisson: course/03_exponential_families.md
+      - 4. Rayleigh, and your own: course/04_rayleigh.md
+      - 5. Correlated and mixed: course/05_structured_noise.md
+      - 6. Learning a score: course/06_learning_a_score.md
+      - 7. Diffusion models: course/07_diffusion.md
+      - 8. Score priors: course/08_score_priors.md
+      - 9. The ELBO: course/09_elbo.md
+      - 10. ScoreDVI on a photo: course/10_scoredvi.md
+      - Equations: equations.md
+      - Errata: errata.md
+  - Manual:
+      - Python: python.md
+      - Files and the command line: files.md
+      - Noise models: noise.md
+      - Learned scores: scores.md
+      - ScoreDVI: scoredvi.md
+      - The bundled prior: prior.md
+  - How to:
+      - Your own noise model: own-noise.md
+      - Your own prior: own-prior.md
+      - Deploy the Space: space.md
+  - Reference:
+      - API: api.md
+      - Benchmarks: benchmarks.md
+      - Limits: limits.md
 markdown_extensions:
+  - attr_list
+  - md_in_html
+  - pymdownx.arithmatex:
+      generic: true
   - pymdownx.highlight
   - pymdownx.superfences
   - pymdownx.snippets:

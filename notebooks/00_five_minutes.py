@@ -13,45 +13,90 @@
 # %% [markdown]
 # # Five minutes: denoise an image, and read its uncertainty
 #
-# What was the picture before the noise, and how sure can we be? We add the noise ourselves, so that
-# both answers can be checked. The photo is Stefan van der Walt's, from scikit-image (CC0).
+# What was the picture before the noise, and how sure can we be? We add the noise ourselves at
+# first, so that both answers can be checked.
 
 # %%
-import matplotlib.pyplot as plt
-import numpy as np
-from skimage import data
-from skimage.metrics import peak_signal_noise_ratio
+from pathlib import Path
+
+from skimage import io
 
 import scoreprior as sp
+from scoreprior import course, plots
 
-clean = data.chelsea()
-noisy = clean + 25 * np.random.default_rng(0).standard_normal(clean.shape)
+clean = course.photo("chelsea", 256)
+noisy = course.draw(sp.Gaussian(25), clean)
 result = sp.denoise(noisy)
+plots.pictures({"Noisy": noisy, "Denoised": result.image}, clean, {"Posterior std": result.std})
 
 # %% [markdown]
-# We said nothing about the noise. `result.image` estimates the posterior mean $E[x \mid y]$, the
-# guess with the least squared error, and `result.std` the posterior's standard deviation.
+# ## What came back
+#
+# Call the clean image $x$ and the noisy one $y$. Many clean images could have given this $y$. The
+# *posterior* $p(x \mid y)$ says how probable each one is, and we report two things about it:
+#
+# - `result.image` estimates its mean $E[x \mid y]$, the guess with the least squared error;
+# - `result.std` estimates its standard deviation at each pixel. It is largest in the fur, where
+#   detail and noise look alike.
+#
+# The figures in dB are the PSNR, $10 \log_{10}(255^2 / \text{mean squared error})$. A gain of 10
+# dB means a tenth of the squared error.
+#
+# We said nothing about the noise, but the result can tell us what it took the noise to be:
 
 # %%
-figure, axes = plt.subplots(1, 3, figsize=(13, 3.2), layout="constrained")
-for axis, name, image in zip(axes, ["Noisy", "Denoised"], [noisy, result.image], strict=False):
-    axis.imshow(image.clip(0, 255) / 255)
-    axis.set_title(
-        f"{name}: {peak_signal_noise_ratio(np.float64(clean), image, data_range=255):.1f} dB"
-    )
-figure.colorbar(axes[2].imshow(result.std.mean(2), cmap="magma"), label="grey levels")
-axes[2].set_title("Posterior std")
-for axis in axes:
-    axis.set_axis_off()
+print(f"{type(result.noise).__name__} noise of std {result.noise.sigma:.1f}")
+assert abs(result.noise.sigma - 25) < 2
 
 # %% [markdown]
-# The std is largest in the fur, where detail and noise look alike. If it is honest, and the errors
-# are near Gaussian, 90% of the clean values lie within 1.645 stds of the estimate.
+# ## Are the error bars honest?
+#
+# A Gaussian value lies within 1.645 stds of its mean 90% of the time. So if the std is right, and
+# the errors are near Gaussian, 90% of the clean values lie that close to the estimate.
 
 # %%
-covered = np.mean(np.abs(result.image - clean) <= 1.645 * result.std)
+covered = ((result.image - clean).abs() <= 1.645 * result.std).float().mean()
 print(f"{covered:.0%} of the clean values are inside their 90% intervals")
 assert 0.84 < covered < 0.96
 
 # %% [markdown]
-# For an image of your own, call `sp.denoise_file("photo.jpg", std="photo_std.tif")`.
+# ## Your own image
+#
+# Put its path below. Until then we use a photo from the Hubble telescope, whose noise is its own.
+# `denoise_file` keeps the file's depth, transparency and metadata, and saves the std as a TIFF of
+# floats.
+
+# %%
+source = Path("hubble.png")  # or your own: Path("photo.jpg")
+if source.name == "hubble.png" and not source.exists():
+    io.imsave(source, course.photo("hubble_deep_field").movedim(0, -1).byte().numpy())
+
+target = sp.denoise_file(source, std="std.tif", overwrite=True)
+plots.files({"Before": source, "After": target}, "std.tif")
+
+# %% [markdown]
+# The next notebook shows why one pass of a net can do this. The photos in this course are
+# scikit-image's: the cat is by Stefan van der Walt and the coffee by Rachel Michetti (both CC0),
+# and the others are NASA's.
+#
+# ## Exercises
+#
+# **1.** The std is about 5 grey levels. Is the mean of a 10 x 10 patch then known to within 0.5?
+#
+# <details markdown="1"><summary>Solution</summary>
+#
+# No. Dividing by $\sqrt{100}$ needs independent errors. A denoiser averages neighbours, so their
+# errors are alike. Even in a flat patch, the noise limits its mean to about $25 / 10 = 2.5$ unless
+# pixels outside it help.
+#
+# </details>
+#
+# **2.** Denoise `noisy` with `strength=0.5`. Before you do, predict the PSNR.
+#
+# <details markdown="1"><summary>Solution</summary>
+#
+# The result is halfway between $y$ and the estimate $m$. What was removed, $y - m$, is
+# uncorrelated with the error $m - x$, so it has variance about $25^2 - 6^2$. Keeping half of it
+# gives a squared error of $6^2 + (25^2 - 6^2)/4 \approx 183$, or 25.5 dB.
+#
+# </details>

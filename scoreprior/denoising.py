@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import torch
 from numpy.typing import ArrayLike
-from torch import Generator, Tensor
+from torch import Tensor
 
 from scoreprior import tweedie
 from scoreprior.dvi.fast import ScoreDVI
@@ -13,6 +13,7 @@ from scoreprior.dvi.method import Method
 from scoreprior.dvi.paper import PaperScoreDVI
 from scoreprior.images.arrays import Canvas, ChannelAxis
 from scoreprior.noise import NoiseModel
+from scoreprior.noise.base import seeded
 from scoreprior.observation import observe
 from scoreprior.priors.loading import PriorLike, as_prior
 from scoreprior.priors.score import Score
@@ -65,7 +66,7 @@ def denoise(
         )
     if isinstance(prior, Score):
         y = seen.in_units(seen.y)
-        estimate, score = prior.solve(y, noise, Generator(y.device).manual_seed(seed))
+        estimate, score = prior.solve(y, noise, seeded("score", seed, y.device))
         seen = replace(seen, noise=noise or prior.noise)
         return Result(canvas, seen, seen.normalised(estimate), None, strength, False, score)
     seen = tweedie.informed(seen, prior)

@@ -1,7 +1,7 @@
-"""Every notebook, and every Python sample in the docs, runs."""
+"""Every Python sample in the docs runs. The notebooks run when `make docs` builds the site."""
 
+import pkgutil
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -22,9 +22,16 @@ def test_the_samples_on_a_page_run_in_order(page, folder):
     exec(SAMPLES[page], {"__name__": "sample"})
 
 
-@pytest.mark.parametrize(
-    "notebook", sorted(ROOT.glob("notebooks/*.py")), ids=lambda path: path.stem
-)
-def test_a_notebook_runs(notebook, folder, monkeypatch):
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    runpy.run_path(str(notebook))
+def test_each_equation_has_a_notebook_that_cites_it_and_a_function_that_exists():
+    rows = re.findall(
+        r"^\| ([\w. ]+) \|.*\(course/(\w+)\.md.* `([\w.]+)` \|$",
+        (ROOT / "docs" / "equations.md").read_text("utf-8"),
+        re.MULTILINE,
+    )
+    wanted = [*(f"1.{n}" for n in range(1, 14)), "Table 1", *(f"S{n}" for n in range(1, 17))]
+    assert [name for name, *_ in rows] == wanted
+    for name, notebook, function in rows:
+        assert re.search(
+            rf"{re.escape(name)}\b", (ROOT / f"notebooks/{notebook}.py").read_text("utf-8")
+        )
+        assert callable(pkgutil.resolve_name(f"scoreprior.{function}"))

@@ -13,6 +13,7 @@ from torch import Generator, Tensor
 from scoreprior.images.arrays import Canvas, ChannelAxis
 from scoreprior.images.tiles import Span, tiles
 from scoreprior.noise import NoiseModel
+from scoreprior.noise.base import seeded
 from scoreprior.observation import Additive, Observation, observe
 from scoreprior.priors.base import Prior, channel_groups
 from scoreprior.priors.loading import PriorLike, as_prior
@@ -143,7 +144,7 @@ class Method(ABC):
             for rows, columns in tiles(y.shape[2], y.shape[3], self.TILE, self.HALO, 16)
         ]
         done: tuple[Piece, ...] = ()
-        generator = Generator(y.device).manual_seed(seed)
+        generator = seeded("draws", seed, y.device)
         for number, (index, read, written, rows, columns) in enumerate(jobs, 1):
             window = (index, read, rows.window, columns.window)
             inside = known and Additive(*(part.expand_as(y)[window] for part in known))

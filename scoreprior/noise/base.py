@@ -1,6 +1,7 @@
 """What every noise model provides, and what can be worked out from the first two methods."""
 
 import math
+import random
 from abc import ABC, abstractmethod
 
 import torch
@@ -111,3 +112,8 @@ def require(name: str, value: float, or_zero: bool = False) -> None:
 
 def normal_like(x: Tensor, generator: Generator | None) -> Tensor:
     return torch.empty_like(x).normal_(generator=generator)
+
+
+def seeded(purpose: str, seed: int = 0, device: torch.device | str = "cpu") -> Generator:
+    """A generator unlike `manual_seed(seed)`, with which the caller may have drawn the noise."""
+    return Generator(device).manual_seed(random.Random(f"{purpose} {seed}").getrandbits(63))

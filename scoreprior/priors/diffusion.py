@@ -13,6 +13,7 @@ from torch import Tensor
 from scoreprior.filters import extend
 from scoreprior.hardware import fast_dtype
 from scoreprior.images.tiles import tiles
+from scoreprior.noise.base import seeded
 from scoreprior.priors.sources import CONFIG, locate
 from scoreprior.priors.storage import explaining
 from scoreprior.priors.white import WhitePrior
@@ -43,7 +44,7 @@ class DiffusionPrior(WhitePrior):
             # it white, of std sigma sqrt(3), and leaves the mean of the channels as it was.
             sigma *= math.sqrt(need)
             shape = (len(y), need, *y.shape[2:])
-            colour = torch.randn(shape, generator=torch.Generator().manual_seed(1)).to(y)
+            colour = torch.randn(shape, generator=seeded("colour")).to(y)
             colour -= colour.mean(1, keepdim=True)
             return self.denoise(y + sigma * colour, sigma).mean(1, keepdim=True)
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from scoreprior.filters import blur
+from scoreprior.noise.base import seeded
 from scoreprior.priors.base import Map, Prior, check_batch
 
 PROBE = 0.25  # stds: the step of the finite difference, large enough for bfloat16
@@ -38,7 +39,7 @@ class WhitePrior(Prior):
         """The variance is sigma^2 dG/dy, from a second pass along a random direction."""
         y, level = _whitened(y, sigma, neighbours)
         mean, step = self(y, level), PROBE * level
-        signs = torch.randint(2, y.shape, generator=torch.Generator().manual_seed(0)).to(y) * 2 - 1
+        signs = torch.randint(2, y.shape, generator=seeded("probe")).to(y) * 2 - 1
         slope = (signs * (self(y + step * signs, level) - mean) / step).nan_to_num(0)
         return mean, level * blur(slope, 1.5).clamp(LEAST_SLOPE, 1).sqrt()
 
@@ -78,6 +79,6 @@ def _whitened(y: Tensor, sigma: Map | None, neighbours: Map) -> tuple[Tensor, fl
     )
     spectrum = rows[:, None] * columns * (1 + rho)
     top = spectrum.max()
-    extra = torch.fft.fft2(torch.randn(y.shape, generator=torch.Generator().manual_seed(2)))
+    extra = torch.fft.fft2(torch.randn(y.shape, generator=seeded("whitening")))
     extra = torch.fft.ifft2(extra * (top - spectrum).sqrt()).real
     return y + level * extra.to(y), level * float(top.sqrt())

@@ -8,6 +8,7 @@ import torch
 from torch import Generator, Tensor
 
 from scoreprior.noise import NoiseModel, PlusGaussian, kernels
+from scoreprior.noise.base import seeded
 from scoreprior.noise.records import to_record
 from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
 from scoreprior.priors.score import AR_DAE, NEIGHBOR2NEIGHBOR, Score, ScoreNet
@@ -67,9 +68,7 @@ class ScoreTask(Task):
 
     def loss(self, net: ScoreNet, batch: Batch, step: int) -> Tensor:
         (crops,), progress = batch, step / self.recipe.steps
-        generator = Generator(crops.device).manual_seed(
-            Dice(f"{self.recipe.seed} step {step}").getrandbits(63)
-        )
+        generator = seeded(f"{self.recipe.seed} step", step, crops.device)
         return LOSSES[self.objective](net, crops, progress, generator)
 
     def finished(self, net: ScoreNet) -> Score:

@@ -58,19 +58,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--huge", action="store_true", help="add 120 MP, which needs 8 GB")
     sizes = [(256, 256), (1024, 1024), (3024, 4032), *[(9500, 12632)] * parser.parse_args().huge]
-    denoise, plain = partial(sp.denoise, device="cpu"), sp.Prior(sp.load_prior().net)
-    with patch("scoreprior.priors.prior.fast_dtype", return_value=torch.float32):
+    denoise, plain = partial(sp.denoise, device="cpu"), sp.TrainedPrior(sp.load_prior().net)
+    with patch("scoreprior.priors.storage.fast_dtype", return_value=torch.float32):
         denoise(photo(64, 64), prior=plain)
 
     print(f"{os.cpu_count()} cores, torch {torch.__version__}")
-    print("| Pixels | Colour | Grey | Told the noise | In float32 | Command line | Peak GB |")
+    print("| Pixels | Colour | Grey | Told the noise | In float32 | ScoreDVI | Command line | GB |")
     for height, width in sizes:
-        image, runs = photo(height, width), 9 if height < 2000 else 1
+        image, runs = photo(height, width), 5 if height < 2000 else 1
         calls = [
             partial(denoise, image),
             partial(denoise, image[..., 1]),
             partial(denoise, image, noise=sp.Poisson(1)),
             partial(denoise, image, prior=plain),
+            partial(denoise, image, method="scoredvi"),
         ]
         times = [f"{seconds(call, runs):.3g}" if height < 5000 else "" for call in calls]
         print(
@@ -80,6 +81,9 @@ def main():
         )
 
     image = photo(256, 256)
+    hub, steps = sp.load_prior("google/ddpm-cifar10-32"), sp.PaperScoreDVI().iterate(image)
+    print(f"The Hub's prior at 256 px: {seconds(partial(denoise, image, prior=hub), 3):.2f} s")
+    print(f"ScoreDVI as published at 256 px: {seconds(partial(next, steps), 7):.2f} s a step")
     ours = seconds(partial(denoise, image), 9)
     theirs = seconds(partial(bm3d.bm3d_rgb, image / 255, 10 / 255), 3)
     print(f"BM3D at 256 px: {theirs:.2f} s, {theirs / ours:.0f} times as long")

@@ -1,0 +1,241 @@
+# ---
+# jupyter:
+#   jupytext:
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Signal-dependent, correlated and mixed noise
+#
+# Real noise grows with the signal, is smeared over neighbours, and has more than one source. Does
+# each mixture need a new derivation? No: three rules turn the solvers that we have into solvers
+# for all sixteen of the paper's models. One rule is exact, and two are not.
+
+# %%
+import torch
+from torch.distributions import MultivariateNormal, Normal
+
+import scoreprior as sp
+from scoreprior import course, plots
+from scoreprior.noise import kernels
+
+A = [[0.05, 0.1, 0.05], [0.1, 0.4, 0.1], [0.05, 0.1, 0.05]]  # the paper's blur
+models = {
+    "Signal-dependent": sp.Gaussian(25, slope=25 / 255),
+    "Correlated": sp.Gaussian(25, kernel=A),
+    "Mixed": sp.PlusGaussian(sp.Filtered(sp.Gamma(26), A), 10),
+}
+clean = course.photo()
+noisy = {name: course.draw(model, clean) for name, model in models.items()}
+plots.pictures(noisy, clean)
+
+# %% [markdown]
+# ## Gaussian noise that depends on the signal
+#
+# Let the covariance be $\Sigma(x)$. The Gaussian's normalising constant now depends on $x$, but
+# not on $y$, so $f$ keeps its form: $f = \Sigma(x)^{-1}(x - y)$. Setting $f = s$ gives
+#
+# $$
+# x = y + \Sigma(x)\, s.
+# $$
+#
+# We start from $x = y$ and repeat that line. For one pixel with std $\sigma + kx$, the right side
+# has the slope $2k\,(\sigma + kx)\, s$. A score is typically about one over the std, so this is
+# about $2k$, and for small $k$ the iteration converges fast. As $f$ is not linear in $x$, the
+# result has the gap of Theorem 3.1.
+
+# %%
+toy, y = sp.Toy(models["Signal-dependent"]), torch.linspace(20, 260, 241).double()
+x = toy.estimate(y)
+assert torch.allclose(toy.noise.likelihood_score(x[None], y[None])[0], toy.score(y))
+named = {r"$E[x \mid y]$": toy.expect(y), "the fixed point": x}
+plots.curves(y, named, "noisy value $y$", "estimate of $x$")
+
+# %% [markdown]
+# ## Noise behind a blur (1.4, 1.11)
+#
+# Let $z$ be a noisy image that we can handle, and let us see only $y = Az$, for an invertible
+# matrix $A$.
+#
+# **Change of variables (1.4).** If $z = g(y)$ is one to one, a small box around $y$ maps to a
+# region around $z$ that holds the same probability. Its volume is larger by the size of the
+# Jacobian's determinant, so
+#
+# $$
+# p_y(y) = \left| \det \frac{\partial g}{\partial y} \right| \, p_z(g(y)).
+# $$
+#
+# **The score (1.11).** Here $g(y) = A^{-1} y$. The determinant is a constant, so it vanishes when
+# we take the log and differentiate. The chain rule leaves
+#
+# $$
+# f_y(x, y) = A^{-\top} f_z(x, A^{-1} y).
+# $$
+#
+# The same argument applies to $p(y)$, so $s_z = A^\top s_y$. The rule is exact: hand $A^{-1} y$
+# and $A^\top s$ to the inner solver. We check it on a 4 x 4 image, where $A$ fits in a matrix and
+# the density of $y$ is a Gaussian that torch knows. The kernel is lopsided, so that a missing
+# transpose would show.
+
+# %%
+lopsided = [[0.0, 0.2, 0.0], [0.05, 0.6, 0.1], [0.0, 0.0, 0.05]]
+inner = sp.Gaussian(10, slope=0.1)
+model = sp.Filtered(inner, lopsided)
+x = torch.linspace(50, 200, 16).double().view(4, 4)
+matrix = kernels.apply(lopsided, torch.eye(16).double().view(16, 4, 4)).flatten(1).T
+covariance = matrix @ inner.std(x).flatten().square().diag() @ matrix.T
+truth = MultivariateNormal(matrix @ x.flatten(), covariance)
+
+y = course.draw(model, x)
+f = torch.func.grad(truth.log_prob)(y.flatten()).view(4, 4)
+assert torch.allclose(model.likelihood_score(x, y), f)
+assert torch.allclose(model.invert(y, f), x)
+
+# %% [markdown]
+# ## Gaussian noise on top (1.12, 1.13)
+#
+# Now $y = z + \tau n$, with $n$ standard normal. Seen from $z$ this is plain Gaussian noise, so
+# Tweedie's formula gives, exactly,
+#
+# $$
+# \bar z = E[z \mid y] = y + \tau^2 s(y).
+# $$
+#
+# To go on to $x$ we need $f_y$, the score of
+# $p_y(y \mid x) = \int N(y; z, \tau^2 I)\, p_z(z \mid x)\, dz$.
+#
+# **The paper's way.** If $\tau$ is small, only $z$ near $y$ matter, so replace $p_z$ by its
+# tangent at $\bar z$. The Gaussian averages $z$ to $y$, which leaves 1.12:
+#
+# $$
+# p_y(y \mid x) \approx p_z(\bar z \mid x) + \nabla p_z(\bar z \mid x)^\top (y - \bar z).
+# $$
+#
+# Factor out $p_z(\bar z \mid x)$, take logs, and use $\log(1 + e) \approx e$. Then differentiate
+# in $y$, holding $\bar z$ still. That gives 1.13:
+#
+# $$
+# f_y(x, y) \approx \frac{\nabla p_z(\bar z \mid x)}{p_z(\bar z \mid x)} = f_z(x, \bar z).
+# $$
+#
+# The rule: hand $\bar z$ and the *same* score to the inner solver.
+#
+# **What is exactly true.** Write the integral over the added noise $e = y - z$ instead:
+# $p_y(y \mid x) = \int N(e; 0, \tau^2 I)\, p_z(y - e \mid x)\, de$. Now $y$ appears only inside
+# $p_z$, so the gradient falls on it and brings out $f_z$. Averaging over $x$ as in notebook 2,
+#
+# $$
+# s(y) = E[f_z(x, z) \mid y].
+# $$
+#
+# So the rule replaces the unknown $z$ by its mean, just as inversion replaces the unknown $x$ by
+# one value. It is exact when $f_z$ is linear in both.
+
+
+# %%
+def mixed(inner, z, tau):
+    """y, p(y), s(y), E[x | y] and p(z | y), by summing over the values z."""
+    toy, y = sp.Toy(inner, points=600), torch.linspace(10, 300, 1161).double()
+    joint = Normal(z, tau).log_prob(y[:, None]) + toy.density(z).log()
+    weights = joint.softmax(1)
+    score = (weights @ z - y) / tau**2
+    return y, joint.logsumexp(1).softmax(0), score, weights @ toy.expect(z), weights
+
+
+z, inner = torch.linspace(1, 600, 1200).double(), sp.Gamma(26)
+y, _, score, _, weights = mixed(inner, z, 10)
+toy = sp.Toy(inner, points=600)
+f_given_z = toy.expect(z, lambda x: inner.likelihood_score(x, z[:, None]))
+assert torch.allclose(score[100:], (weights @ f_given_z)[100:], atol=1e-5)
+
+# %% [markdown]
+# ## Where it breaks
+#
+# The tangent needs $p_z$ to be smooth over a distance $\tau$. Poisson noise is not smooth at all:
+# it is a comb, with a tooth every $1/\lambda = 5$ grey levels. If $\tau$ is too small to blur the
+# teeth together, the true score points at the nearest tooth, and says little about $x$.
+
+
+# %%
+def rms_gap(inner, z, tau):
+    y, p, score, mean, _ = mixed(inner, z, tau)
+    estimate = sp.PlusGaussian(inner, tau).invert(y, score)
+    return (p @ (estimate - mean) ** 2).sqrt()
+
+
+counts, taus = torch.arange(0, 600, 5).double(), [1, 1.5, 2, 3, 5, 10, 15, 25]
+gaps = {
+    "Gamma": [rms_gap(sp.Gamma(26), z, tau) for tau in taus],
+    "Poisson": [rms_gap(sp.Poisson(0.2), counts, tau) for tau in taus],
+}
+assert gaps["Poisson"][0] > 10 * gaps["Poisson"][taus.index(5)]
+
+left, right = plots.row(2)
+named = {rf"$\tau = {tau}$": mixed(sp.Poisson(0.2), counts, tau)[2] for tau in (2, 5)}
+plots.curves(y, named, "noisy value $y$", "score, Poisson", left, xlim=(90, 130), ylim=(-0.4, 0.4))
+plots.curves(taus, gaps, r"added std $\tau$", "rms gap to the mean", right, yscale="log")
+
+# %% [markdown]
+# So keep $\tau$ at about $1/\lambda$ or more. This is also why the paper *adds* Gaussian noise of
+# std 5 to non-Gaussian images before it learns their score: it makes the density smooth.
+#
+# ## On an image
+#
+# The models compose, and so do their solvers. Here we learn the score of the mixed noise from the
+# one noisy picture, in a few seconds. `invert` then peels off the Gaussian noise, the blur and the
+# Gamma noise in turn. The pretrained prior, told the same model, is beside it.
+
+# %%
+model, y = models["Mixed"], noisy["Mixed"]
+score = sp.fit_score(y, noise=model, steps=400 * course.SCALE**2)
+shown = {
+    "Noisy": y,
+    "Learned score": sp.denoise(y, prior=score).image,
+    "Pretrained": sp.denoise(y, noise=model).image,
+}
+plots.pictures(shown, clean)
+assert course.psnr(shown["Learned score"], clean) > course.psnr(y, clean) + 2
+
+# %% [markdown]
+# ## Beside the paper
+#
+# The bars in 1.4 mean the absolute determinant. Proof 1.11 swaps $A$ and $A^{-1}$, and has a stray
+# $\nabla \log$ in its density, but its result is right. 1.12 and 1.13 are approximations, and 1.13
+# ignores that $\bar z$ depends on $y$.
+#
+# ## Exercises
+#
+# **1.** Show that the rule for added noise is exact if the inner noise is Gaussian with std
+# $\sigma$.
+#
+# <details markdown="1"><summary>Solution</summary>
+#
+# It gives $\bar z + \sigma^2 s = y + (\tau^2 + \sigma^2)\, s$. That is Tweedie's formula for the
+# total noise.
+#
+# </details>
+#
+# **2.** Which term does the tangent in 1.12 lose first? Take one pixel.
+#
+# <details markdown="1"><summary>Solution</summary>
+#
+# The next term of Taylor's series about $y$ is $\frac{1}{2} p_z''\,(z - y)^2$, whose Gaussian
+# average is $\frac{1}{2} \tau^2 p_z''$. At a peak of width $w$, that is a share $\tau^2 / (2 w^2)$
+# of the density. Gamma noise is narrowest in the dark, so it fails there first.
+#
+# </details>
+#
+# **3.** A blur followed by no further noise costs nothing in PSNR. Why?
+#
+# <details markdown="1"><summary>Solution</summary>
+#
+# It is invertible, so $y$ and $z$ hold the same information and have the same posterior. Noise
+# added *after* the blur is what hurts, since undoing the blur amplifies it.
+#
+# </details>
