@@ -71,7 +71,7 @@ def build(examples: Examples) -> None:
             weights = gr.Image(label="Mixing weights", elem_id="weights", **crisp)
             shares = gr.HTML(padding=False)
         terms = page.chart(
-            "Terms of the negative ELBO", "step", "nats a value", min_width=300, elem_id="terms"
+            "Terms of the negative ELBO", "step", "nats per value", min_width=300, elem_id="terms"
         )
     code = page.footer(
         {

@@ -6,7 +6,7 @@ import html
 import os
 import re
 import tempfile
-from importlib.resources import files as package_files
+from importlib.metadata import distribution
 from pathlib import Path
 
 import jupytext
@@ -26,6 +26,17 @@ from importlib.util import find_spec
 
 if not all(map(find_spec, ["scoreprior", "diffusers", "matplotlib", "sympy"])):
     %pip install -q "{{SOURCE}}" diffusers matplotlib sympy"""
+# What latex2mathml writes, and what a browser needs in order to set it as TeX would.
+MENDS = {
+    "<mi>&#x0007E;</mi>": "<mo>&#x0223C;</mo>",
+    "<mo>&#x0002F;</mo>": '<mo lspace="0" rspace="0">/</mo>',
+    "<mo>&#x022A4;</mo>": "<mi>&#x022A4;</mi>",
+    "<mover>": '<mover accent="true">',
+    "<mo>&#x0005E;</mo>": '<mo stretchy="false">&#x00302;</mo>',
+    '<mo stretchy="true">&#x000AF;</mo>': '<mo stretchy="false">&#x00304;</mo>',
+    '<mo stretchy="false">&#x0007E;</mo>': '<mo stretchy="false">&#x00303;</mo>',
+    **{f"<mi>{f}</mi>": f'<mo lspace="0.15em" rspace="0.15em">{f}</mo>' for f in ("log", "exp")},
+}
 MATHS = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
 
@@ -33,7 +44,7 @@ def on_files(files, config):
     def add(name, content):
         files.append(File.generated(config, name, content=content))
 
-    font = package_files("ziamath") / "fonts" / "STIXTwoMath-Regular.ttf"
+    font = distribution("ziamath").locate_file("ziamath/fonts/STIXTwoMath-Regular.ttf")
     add("assets/maths.ttf", font.read_bytes())
     source = f"git+{config.repo_url}" if config.repo_url else ".."
     for path in sorted(ROOT.glob("notebooks/*.py")):
@@ -53,6 +64,8 @@ def on_page_content(content, page, **_):
     def typeset(match):
         block = match[1] == "div"
         maths = convert(html.unescape(match[2]), display="block" if block else "inline")
+        for written, needed in MENDS.items():
+            maths = maths.replace(written, needed)
         if raw := re.search(r">(\\\w+)<", maths):
             raise PluginError(f"{page.file.src_uri}: cannot typeset {raw[1]}")
         return f'<div class="maths">{maths}</div>' if block else maths
@@ -71,7 +84,9 @@ def executed(path):
             return notebook
     notebook = jupytext.read(path)
     with tempfile.TemporaryDirectory() as folder:
-        client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}})
+        client = NotebookClient(
+            notebook, timeout=600, coalesce_streams=True, resources={"metadata": {"path": folder}}
+        )
         client.execute(env=os.environ | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"})
     for cell in notebook.cells:
         cell.metadata.clear()

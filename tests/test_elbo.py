@@ -1,5 +1,6 @@
 """The ELBO's terms against torch.distributions, and each update against a numerical optimum."""
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -152,6 +153,6 @@ def test_the_best_image_is_the_posterior_under_the_inferred_noise(seed, weight):
 @given(st.floats(-6, 6), st.floats(0.5, 3), st.sampled_from([-1, 1]))
 def test_a_clipped_residual_has_the_moments_of_a_truncated_normal(cut, std, side):
     ends = sorted([cut, side * torch.inf])
-    truth = stats.truncnorm(*ends, scale=std).stats()
+    truth = stats.truncnorm(*np.clip(ends, -30, 30), scale=std)
     found = updates.unclipped(*torch.tensor([cut * std, std**-2, side], dtype=torch.float64))
-    assert list(map(float, found)) == pytest.approx(truth, abs=1e-6)
+    assert list(map(float, found)) == pytest.approx([*truth.stats(), truth.entropy()], abs=1e-6)

@@ -82,7 +82,7 @@ class Ascent:
         # A camera's demosaicing correlates its noise, and its tone curve and clipping skew it.
         # Any other noise is taken to have a mean of zero, which measurements rely on.
         self.developed = not tile.known and y.shape[1] == 3 and noise.neighbours > CORRELATED
-        self.shift = torch.zeros_like(y)
+        self.shift, self.stiffness, self.entropy = torch.zeros_like(y), 0 * y, y.new_zeros(())
         if self.developed:
             black, white = tile.whole.aminmax()
             side = (y >= white).to(y) - (y <= black).to(y)
@@ -109,7 +109,14 @@ class Ascent:
 
         mean, variance = elbo.fuse(self.q)
         weights = self.q.pi.mean((1, 2)).expand(-1, *mean.shape[2:])
-        terms = partial(elbo.terms, r, self.q, self.p)
+        q, p = self.q, self.p
+        # The clipped values and the shift are unknowns of the likelihood, so L1 pays for them.
+        extra = (self.stiffness * self.shift.square()).sum() / 2 - self.entropy
+
+        def terms() -> dict[str, Tensor]:
+            parts = elbo.terms(r, q, p)
+            return parts | {"L1": parts["L1"] + extra}
+
         return Estimate(mean, variance, noise.variance.sqrt(), weights, terms)
 
     def _residuals(self) -> tuple[Tensor, Tensor]:
@@ -119,7 +126,9 @@ class Ascent:
         r = residual.square() + q.variance
         if self.developed:
             at = slice(None), self.clipped
-            mean, spread = updates.unclipped(residual[at], q.alpha / q.beta[at], self.side)
+            tau = q.alpha / q.beta[at]
+            mean, spread, entropy = updates.unclipped(residual[at], tau, self.side)
+            self.entropy = (q.pi.expand_as(r)[at] * entropy).sum()
             residual[at], r[at] = mean, mean.square() + spread + q.variance[at]
         return residual, r
 

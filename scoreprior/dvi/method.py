@@ -81,7 +81,7 @@ class State:
 
     @cached_property
     def terms(self) -> dict[str, float]:
-        """L1 to L5 in the current tile, in nats a value. L2 lacks E log p(x), which is unknown."""
+        """L1 to L5 in the current tile, in nats per value. L2 lacks the unknown E log p(x)."""
         count = self._latest.mean.numel()
         return {name: float(term) / count for name, term in self._latest.terms().items()}
 

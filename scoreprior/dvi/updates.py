@@ -1,12 +1,11 @@
 """The least of the negative ELBO over one factor of q at a time, in closed form."""
 
-import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from scoreprior.dvi.elbo import Hyperprior, Q
+from scoreprior.dvi.elbo import LOG_2_PI, Hyperprior, Q
 
 Pool = Callable[[Tensor], Tensor]
 
@@ -46,17 +45,19 @@ def shift(residual: Tensor, q: Q, pool: Pool, so_far: Tensor, stiffness: Tensor)
     return pull / (pool(tau.sum(0)) + stiffness)
 
 
-def unclipped(residual: Tensor, tau: Tensor, side: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and variance of a residual that was clipped from below (side -1) or above (+1).
+def unclipped(residual: Tensor, tau: Tensor, side: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean, variance and entropy of a residual clipped from below (side -1) or above (+1).
 
     Its q is the likelihood N(0, 1 / tau), cut off at the value seen.
     """
     std = tau.rsqrt()
     cut = (side * residual / std).clamp(-8, 30)
     # phi(t) / (1 - Phi(t)), from log Phi since both vanish together.
-    hazard = (-cut.square() / 2 - torch.special.log_ndtr(-cut)).exp() / math.sqrt(2 * math.pi)
+    log_mass = torch.special.log_ndtr(-cut)
+    hazard = (-(cut.square() + LOG_2_PI) / 2 - log_mass).exp()
+    entropy = std.log() + log_mass + (LOG_2_PI + 1 + cut * hazard) / 2
     mean = side * torch.maximum(std * hazard, side * residual)
-    return mean, (1 - hazard * (hazard - cut)).clamp(0, 1) / tau
+    return mean, (1 - hazard * (hazard - cut)).clamp(0, 1) / tau, entropy
 
 
 def gaussian_image(y: Tensor, noise: Tensor, mean: Tensor, variance: Tensor) -> tuple[Tensor, ...]:
