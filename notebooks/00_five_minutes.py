@@ -75,13 +75,16 @@ target = sp.denoise_file(source, std="std.tif", overwrite=True)
 plots.files({"Before": source, "After": target}, "std.tif")
 
 # %% [markdown]
-# The next notebook shows why one pass of a net can do this. The photos in this course are
-# scikit-image's: the cat is by Stefan van der Walt and the coffee by Rachel Michetti (both CC0),
-# and the others are NASA's.
+# The next notebook shows why one pass of a net can do this. The course follows the supplements of
+# two papers. Numbers such as 1.2 are sections of the first, by Xie, Yuan, Dong and Li (2023).
+# Numbers such as S1 are equations of the second, ScoreDVI, by Cheng, Liu and Tan (2023).
+#
+# The photos in this course are scikit-image's: the cat is by Stefan van der Walt and the coffee by
+# Rachel Michetti (both CC0), and the others are NASA's.
 #
 # ## Exercises
 #
-# **1.** The std is about 5 grey levels. Is the mean of a 10 x 10 patch then known to within 0.5?
+# **1.** The std is about 7 grey levels. Is the mean of a 10 x 10 patch then known to within 0.7?
 #
 # <details markdown="1"><summary>Solution</summary>
 #
@@ -96,7 +99,7 @@ plots.files({"Before": source, "After": target}, "std.tif")
 # <details markdown="1"><summary>Solution</summary>
 #
 # The result is halfway between $y$ and the estimate $m$. What was removed, $y - m$, is
-# uncorrelated with the error $m - x$, so it has variance about $25^2 - 6^2$. Keeping half of it
-# gives a squared error of $6^2 + (25^2 - 6^2)/4 \approx 183$, or 25.5 dB.
+# uncorrelated with the error $m - x$, so it has variance about $25^2 - 7^2$. Keeping half of it
+# gives a squared error of $7^2 + (25^2 - 7^2)/4 = 193$, or 25.3 dB.
 #
 # </details>

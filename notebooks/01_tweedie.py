@@ -39,8 +39,9 @@ plots.curves(y, {"$s(y)$": toy.score(y), "zero": 0 * y}, "noisy value $y$", "sco
 # s(y) = \nabla_y \log p(y) = \frac{\nabla_y p(y)}{p(y)}.
 # $$
 #
-# It is positive where $p(y)$ rises and negative where it falls, so it points towards likelier
-# values. We will show that it also says exactly how far to go.
+# For an image, $y$ is a vector of pixels, and $\nabla_y$ is the vector of partial derivatives. For
+# one pixel, the score is positive where $p(y)$ rises and negative where it falls, so it points
+# towards likelier values. We will show that it also says exactly how far to go.
 #
 # ## The best guess is the posterior mean
 #
@@ -57,8 +58,9 @@ plots.curves(y, {"$s(y)$": toy.score(y), "zero": 0 * y}, "noisy value $y$", "sco
 #
 # ## Tweedie's formula (S1, S2)
 #
-# Let $y = x + n$, where the noise $n$ is Gaussian with mean zero and any fixed covariance
-# $\Sigma$. Then
+# This is Theorem 1 of ScoreDVI. Let $y = x + n$, where the noise $n$ is Gaussian with mean zero
+# and any fixed covariance $\Sigma$, the matrix of $E[n_i n_j]$. We write $n \sim N(0, \Sigma)$.
+# For a constant $C$,
 #
 # $$
 # p(y \mid x) = C \exp\left(-\frac{1}{2} (y - x)^\top \Sigma^{-1} (y - x)\right).
@@ -85,8 +87,9 @@ plots.curves(y, {"$s(y)$": toy.score(y), "zero": 0 * y}, "noisy value $y$", "sco
 # $$
 #
 # The prior has gone. Read one way, the score of noisy images is a denoiser. Read the other way, a
-# denoiser is a score. The toy computes the two sides separately: the mean from the prior, and the
-# score as a difference of $\log p(y)$.
+# denoiser is a score. Since a denoiser holds what we know of clean images, we also call it a
+# prior. The toy computes the two sides separately: the mean from the prior, and the score as a
+# difference of $\log p(y)$.
 
 # %%
 tweedie = y + sigma**2 * toy.score(y)
@@ -128,7 +131,7 @@ plots.arrows(ring, points, points + scores @ Sigma, r"The step $\Sigma\,s(y)$", 
 # ## How sure can we be? Second-order Tweedie
 #
 # Differentiate the mean $m(y)$ in two ways. From Tweedie's formula, with $H$ the Hessian of
-# $\log p(y)$,
+# $\log p(y)$, its matrix of second derivatives,
 #
 # $$
 # \frac{\partial m}{\partial y} = I + \Sigma H.
@@ -185,8 +188,8 @@ assert max(rms.values()) < 1.25 * min(rms.values())
 # %% [markdown]
 # ## Beside the paper
 #
-# S1 and S2 are right as printed. The second-order formula is in neither paper. Both results need
-# Gaussian noise whose covariance does not depend on $x$; the next notebook drops that.
+# S1 and S2 are right as printed. The second-order formula is in neither supplement. Both results
+# need Gaussian noise whose covariance does not depend on $x$; the next notebook drops that.
 #
 # ## Exercises
 #

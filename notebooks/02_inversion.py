@@ -14,8 +14,8 @@
 # # Inverting the score of any noise
 #
 # Tweedie's formula needs Gaussian noise. What does the score tell us under other noise? Below is
-# the dark-or-bright pixel under Gamma noise, which grows with the signal. Tweedie's formula now
-# goes wrong, but another formula comes close.
+# the dark-or-bright pixel under Gamma noise, whose variance $x^2/\alpha$ grows with the signal.
+# Tweedie's formula now goes wrong, but another formula comes close.
 
 # %%
 import math
@@ -52,7 +52,7 @@ plots.curves(y, named, "noisy value $y$", "estimate of $x$", ylim=(0, 260))
 # x)\, p(x)}{p(y)}\, dx.
 # $$
 #
-# The fraction is the posterior. So for any noise,
+# The fraction is the posterior. So, as long as we may differentiate under the integral,
 #
 # $$
 # s(y) = E[f(x, y) \mid y].
@@ -79,9 +79,9 @@ for noise in (sp.Gaussian(10, slope=0.1), model, sp.Poisson(0.2, exact=True)):
 # x)\, p(x)\, dx + \left[ p(y \mid x)\, p(x) \right]_{x = y}.
 # $$
 #
-# The identity holds only if the noise's density is zero at that edge. For Rayleigh noise it is.
-# For exponential noise, $p(y \mid x) = e^{-(y - x)/b} / b$, it is $1/b$. There $f = -1/b$ whatever
-# $x$ is, and all the information is in the term that was dropped.
+# The identity holds only if the noise's density is zero at that edge. For the Rayleigh noise of
+# notebook 4, it is. For exponential noise, $p(y \mid x) = e^{-(y - x)/b} / b$, it is $1/b$. There
+# $f = -1/b$ whatever $x$ is, and all the information is in the term that was dropped.
 
 
 # %%
@@ -106,7 +106,7 @@ plots.curves(grid, named, "noisy value $y$", "score")
 # %% [markdown]
 # ## Inverting it, and the error of that (1.3)
 #
-# The score is an average of $f$ over the plausible $x$. The paper's estimate is the single
+# The score is an average of $f$ over the plausible $x$. The estimate of Xie et al. is the single
 # $\hat x$ that would give the same value:
 #
 # $$
@@ -114,28 +114,28 @@ plots.curves(grid, named, "noisy value $y$", "score")
 # $$
 #
 # If $f$ is linear in $x$, as for Gaussian noise, the mean of $f$ is $f$ at the mean
-# $m = E[x \mid y]$, and $\hat x = m$. Otherwise there is a gap. Theorem 3.1 bounds it. Fix $y$,
-# let $x$ have $n$ pixels, and assume that
+# $m = E[x \mid y]$, and $\hat x = m$. Otherwise there is a gap. Their Theorem 3.1 bounds it. Fix
+# $y$, let $x$ have $d$ pixels, and assume that
 #
-# - each component $f_i$ has a Hessian in $x$ whose spectral norm is at most $H$, over the whole
-#   posterior (its convex hull, to be exact);
+# - each component $f_i$ has a Hessian in $x$ that stretches no vector by more than $B$, over the
+#   whole posterior (its convex hull, to be exact);
 # - $f$ has an inverse that stretches distances by at most $L$.
 #
 # **Step 1.** By Taylor's theorem about $m$, $f_i(x) = f_i(m) + \nabla f_i(m)^\top (x - m) + R_i$,
-# with $|R_i| \le \frac{1}{2} H \|x - m\|^2$.
+# with $|R_i| \le \frac{1}{2} B \|x - m\|^2$.
 #
 # **Step 2.** Take the posterior mean. The left side becomes $s_i = f_i(\hat x)$, the linear term
-# vanishes, and $E\|x - m\|^2$ is the trace of the covariance:
+# vanishes, and $E\|x - m\|^2$ is the sum of the pixels' variances, the trace of the covariance:
 #
 # $$
-# |f_i(\hat x) - f_i(m)| \le \frac{1}{2} H\, \mathrm{tr}\, \mathrm{Cov}[x \mid y].
+# |f_i(\hat x) - f_i(m)| \le \frac{1}{2} B\, \mathrm{tr}\, \mathrm{Cov}[x \mid y].
 # $$
 #
-# **Step 3.** A vector of $n$ such components is at most $\sqrt n$ times as long, and undoing $f$
+# **Step 3.** A vector of $d$ such components is at most $\sqrt d$ times as long, and undoing $f$
 # multiplies that by at most $L$:
 #
 # $$
-# \|\hat x - m\| \le \frac{1}{2} \sqrt{n}\, L H\, \mathrm{tr}\, \mathrm{Cov}[x \mid y].
+# \|\hat x - m\| \le \frac{1}{2} \sqrt{d}\, L B\, \mathrm{tr}\, \mathrm{Cov}[x \mid y].
 # $$
 #
 # The gap goes as the posterior's *variance*, so as the posterior narrows it soon becomes small
@@ -158,9 +158,9 @@ plots.curves(variance, named, "posterior variance", "grey levels", xscale="log",
 # ## On an image
 #
 # To use this we need the true score under this very noise. Notebook 6 learns one from noisy
-# images, and the package bundles some. It is tempting to borrow a score from a Gaussian denoiser
-# instead, as $(m - y) / \text{variance}$. That is the score of a different density, and the
-# formula punishes it.
+# images, and the package bundles some. It is tempting to borrow one instead, from a good estimate
+# $m$ and Tweedie's formula: $(m - y) / \text{variance}$. That is not the score under Gamma noise,
+# and inverting it does worse than $m$ itself.
 
 # %%
 clean = course.photo().clamp(min=5)
@@ -168,16 +168,16 @@ noisy = course.draw(model, clean)
 m = sp.denoise(noisy, noise=model).image
 borrowed = model.invert(noisy, (m - noisy) / (m.clamp(min=5) ** 2 / alpha))
 learned = sp.denoise(noisy, noise=model, prior="score-gamma").image
-plots.pictures({"Noisy": noisy, "Borrowed score": borrowed, "Learned score": learned}, clean)
+plots.pictures({"Noisy": noisy, "$m$": m, "Borrowed": borrowed, "Learned": learned}, clean)
 assert course.psnr(learned, clean) > course.psnr(borrowed, clean) + 1
 
 # %% [markdown]
 # ## Beside the paper
 #
 # Proof 1.2 does not state the condition at the edge. The last line of proof 1.3 loses the factor
-# $\frac{1}{2}$, and its small-$o$ term is not needed once $H$ bounds the Hessian over the whole
-# posterior. For Gamma and Rayleigh noise no such $H$ exists near $x = 0$, so there the theorem is
-# only a guide.
+# $\frac{1}{2}$, and its small-$o$ term is not needed once $B$ bounds the Hessian over the whole
+# posterior. For Gamma, Poisson and Rayleigh noise no such $B$ exists near $x = 0$, nor for
+# Rayleigh noise near $x = y$, so there the theorem is only a guide.
 #
 # ## Exercises
 #

@@ -13,8 +13,9 @@
 # %% [markdown]
 # # Exponential families: Gamma and Poisson noise
 #
-# Inverting the score does not quite give the posterior mean. What does it give? For radar speckle
-# and for photon counts the answer is exact: another kind of mean.
+# Inverting the score does not quite give the posterior mean. What does it give? For radar speckle,
+# it gives exactly another kind of mean. So it does for photon counts, once we fill the gaps
+# between them.
 
 # %%
 import sympy
@@ -62,8 +63,9 @@ plots.pictures({"Gamma": speckled, "Poisson": counted}, clean)
 # ## Gamma noise (1.5, 1.6)
 #
 # Here $y = x g$, where $g$ has mean 1, variance $1/\alpha$ and density
-# $\alpha^\alpha g^{\alpha - 1} e^{-\alpha g} / \Gamma(\alpha)$. Stretching a variable by $x$
-# divides its density by $x$. So put in $g = y/x$, divide, and take logs:
+# $\alpha^\alpha g^{\alpha - 1} e^{-\alpha g} / \Gamma(\alpha)$. The function $\Gamma$ is the
+# smooth one with $\Gamma(k + 1) = k!$. Stretching a variable by $x$ divides its density by $x$. So
+# put in $g = y/x$, divide, and take logs:
 #
 # $$
 # \log p(y \mid x) = (\alpha - 1) \log y - \frac{\alpha}{x}\, y - \alpha \log x + \text{const}.
@@ -142,6 +144,8 @@ harmonic, geometric = 1 / speckle.expect(y, torch.reciprocal), photons.expect(y,
 assert torch.allclose(speckle.estimate(y), harmonic, rtol=1e-4)
 assert torch.allclose(photons.estimate(y), geometric, rtol=1e-4)
 
+assert torch.allclose(sp.Toy(poisson).estimate(y), geometric, rtol=0.002)  # the paper's 1/2
+
 left, right = plots.row(2)
 gaps = {"Gamma": harmonic - speckle.expect(y), "Poisson": geometric - photons.expect(y)}
 plots.curves(y, gaps, "noisy value $y$", "estimate minus posterior mean", left)
@@ -155,7 +159,8 @@ plots.curves(k, {"1.8 against the exact form": error}, "photons $k$", "error, %"
 #
 # ## On an image
 #
-# These two scores were learned from other noisy photos, and never saw a clean one.
+# These two scores were learned from other noisy photos, and never saw a clean one. The package
+# adds a little Gaussian noise before it applies 1.6 or 1.8; notebook 5 says why.
 
 # %%
 shown = {
@@ -166,8 +171,8 @@ plots.pictures(shown, clean)
 assert all(course.psnr(image, clean) > 29 for image in shown.values())
 
 # %% [markdown]
-# For a family of your own, subclass `sp.ExponentialFamily` and write $H$, $H^{-1}$, $T$ and
-# $\log b$.
+# For a family of your own, subclass `sp.ExponentialFamily` and write `sample`, `H`, `H_inverse`,
+# `T` and `log_b`.
 #
 # ## Beside the paper
 #

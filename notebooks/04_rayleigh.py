@@ -116,8 +116,8 @@ named = {f"$r = {r:g}$": e for r, e in zip(draws, torch.stack(errors).T, strict=
 plots.curves(range(1, 21), named, "step", r"error in $\log x$", yscale="log", xticks=[1, 10, 20])
 
 # %% [markdown]
-# The larger the draw $r$, the slower it goes, so `Rayleigh.invert` runs until it settles, not for
-# a fixed count.
+# Above $r = \sigma$, the larger the draw, the slower it goes, so `Rayleigh.invert` runs until it
+# settles, not for a fixed count.
 #
 # ## On an image
 
@@ -164,12 +164,14 @@ noisy = course.draw(mine, clean)
 plots.pictures({"Log-normal": noisy, "Told it": sp.denoise(noisy, noise=mine).image}, clean)
 
 # %% [markdown]
-# `sp.fit_score(noisy, noise=mine)` would learn its score too.
+# That picture inverts nothing. It comes from the bundled net, told only the noise's variance and
+# its mean, which must be linear in $x$. To use $f$, learn the score with
+# `sp.fit_score(noisy, noise=mine)`.
 #
 # ## Beside the paper
 #
-# 1.9 and 1.10 are right. The paper derives the update, but does not prove that the root is unique
-# or that the iteration reaches it.
+# 1.9 and 1.10 are right. The supplement derives the update, but does not prove that the root is
+# unique or that the iteration reaches it.
 #
 # ## Exercises
 #
@@ -177,8 +179,8 @@ plots.pictures({"Log-normal": noisy, "Told it": sp.denoise(noisy, noise=mine).im
 #
 # <details markdown="1"><summary>Solution</summary>
 #
-# $c = 0$, so $r = \sigma$ and $\hat x = y / (1 + \sigma)$ after one step. A score of zero means
-# that $y$ is at the peak of the density, and the Rayleigh density peaks at $r = \sigma$.
+# $c = 0$, so $r = \sigma$ and $\hat x = y / (1 + \sigma)$ after one step. Solving $f = 0$ picks
+# the $x$ for which $y$ is the peak of $p(y \mid x)$, and that peak is at $r = \sigma$.
 #
 # </details>
 #

@@ -15,7 +15,9 @@
 #
 # Real noise grows with the signal, is smeared over neighbours, and has more than one source. Does
 # each mixture need a new derivation? No: three rules turn the solvers that we have into solvers
-# for all sixteen of the paper's models. One rule is exact, and two are not.
+# for all sixteen of the paper's models. Those are Gaussian noise of fixed or growing std, Gamma,
+# Poisson and Rayleigh noise; each with or without a blur; and the last three with or without
+# Gaussian noise on top. One rule is exact, and two are not.
 
 # %%
 import torch
@@ -65,14 +67,15 @@ plots.curves(y, named, "noisy value $y$", "estimate of $x$")
 #
 # **Change of variables (1.4).** If $z = g(y)$ is one to one, a small box around $y$ maps to a
 # region around $z$ that holds the same probability. Its volume is larger by the size of the
-# Jacobian's determinant, so
+# determinant of $\partial g / \partial y$, the matrix of partial derivatives. So
 #
 # $$
 # p_y(y) = \left| \det \frac{\partial g}{\partial y} \right| \, p_z(g(y)).
 # $$
 #
 # **The score (1.11).** Here $g(y) = A^{-1} y$. The determinant is a constant, so it vanishes when
-# we take the log and differentiate. The chain rule leaves
+# we take the log and differentiate. With $A^{-\top}$ for the transpose of $A^{-1}$, the chain rule
+# leaves
 #
 # $$
 # f_y(x, y) = A^{-\top} f_z(x, A^{-1} y).
@@ -108,7 +111,8 @@ assert torch.allclose(model.invert(y, f), x)
 # $$
 #
 # To go on to $x$ we need $f_y$, the score of
-# $p_y(y \mid x) = \int N(y; z, \tau^2 I)\, p_z(z \mid x)\, dz$.
+# $p_y(y \mid x) = \int N(y; z, \tau^2 I)\, p_z(z \mid x)\, dz$, where $N(y; z, \cdot)$ is the
+# Gaussian density of $y$ about $z$.
 #
 # **The paper's way.** If $\tau$ is small, only $z$ near $y$ matter, so replace $p_z$ by its
 # tangent at $\bar z$. The Gaussian averages $z$ to $y$, which leaves 1.12:
@@ -154,12 +158,17 @@ toy = sp.Toy(inner, points=600)
 f_given_z = toy.expect(z, lambda x: inner.likelihood_score(x, z[:, None]))
 assert torch.allclose(score[100:], (weights @ f_given_z)[100:], atol=1e-5)
 
+total = sp.Toy(sp.Gaussian((25**2 + 10**2) ** 0.5))  # Gaussian on Gaussian: the rule is exact
+rule = sp.PlusGaussian(sp.Gaussian(25), 10).invert(y[None], total.score(y)[None])
+assert torch.allclose(rule, total.expect(y), atol=1e-3)
+
 # %% [markdown]
 # ## Where it breaks
 #
-# The tangent needs $p_z$ to be smooth over a distance $\tau$. Poisson noise is not smooth at all:
-# it is a comb, with a tooth every $1/\lambda = 5$ grey levels. If $\tau$ is too small to blur the
-# teeth together, the true score points at the nearest tooth, and says little about $x$.
+# One might expect trouble at a large $\tau$, where the tangent is poor, but the gap hardly grows
+# there. The worse case is that $p_z$ has no slope at all. Poisson noise is a comb, with a tooth
+# every $1/\lambda = 5$ grey levels. If $\tau$ is too small to merge the teeth, the true score
+# points at the nearest tooth, and says little about $x$.
 
 
 # %%
@@ -225,9 +234,10 @@ assert course.psnr(shown["Learned score"], clean) > course.psnr(y, clean) + 2
 #
 # <details markdown="1"><summary>Solution</summary>
 #
-# The next term of Taylor's series about $y$ is $\frac{1}{2} p_z''\,(z - y)^2$, whose Gaussian
-# average is $\frac{1}{2} \tau^2 p_z''$. At a peak of width $w$, that is a share $\tau^2 / (2 w^2)$
-# of the density. Gamma noise is narrowest in the dark, so it fails there first.
+# With $p''$ the curvature of $p_z$, the next term is $\frac{1}{2} p''\,(z - \bar z)^2$. As
+# $\bar z$ is near $y$, its Gaussian average is about $\frac{1}{2} \tau^2 p''$. At a peak of width
+# $w$, that is a share $\tau^2 / (2 w^2)$ of the density. Gamma noise is narrowest in the dark, so
+# it fails there first.
 #
 # </details>
 #

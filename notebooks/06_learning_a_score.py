@@ -32,9 +32,9 @@ plots.pictures({"Noisy": noisy, "AR-DAE": learned}, clean)
 # %% [markdown]
 # ## AR-DAE
 #
-# We cannot compare $y$ with a cleaner image, but we can make a *noisier* one, and then we know
-# what we added. Let $\tilde y = y + a u$, with $u$ standard normal and $a$ a small std. Train a
-# net $s_\theta$ on
+# The name stands for amortised residual denoising autoencoder. We cannot compare $y$ with a
+# cleaner image, but we can make a *noisier* one, and then we know what we added. Let
+# $\tilde y = y + a u$, with $u$ standard normal and $a$ a small std. Train a net $s_\theta$ on
 #
 # $$
 # L = E\, \| u + a\, s_\theta(\tilde y) \|^2.
@@ -49,9 +49,10 @@ plots.pictures({"Noisy": noisy, "AR-DAE": learned}, clean)
 # **Step 3.** By Tweedie's formula, with $y$ in the part of the clean image, this is the score of
 # $\tilde y$.
 #
-# So the net learns the score of the noisy images, blurred by $a$. Nothing here used the kind of
-# noise in $y$. We check it on the dark-or-bright pixel, with a sum of 16 bell curves as the net,
-# so that least squares finds the best one.
+# So the net learns the score of the images with extra noise of std $a$. That blurs their
+# *density*, not the picture. Nothing here used the kind of noise in $y$. We check it on the
+# dark-or-bright pixel, with a sum of 16 bell curves as the net, so that least squares finds the
+# best one.
 
 # %%
 generator, toy = torch.Generator().manual_seed(1), sp.Toy(model)
@@ -72,7 +73,7 @@ named = {"true score": toy.score(grid)}
 for a in (25, 10):
     named[f"learned, $a = {a}$"] = found = bells(grid) @ fitted(a, y, u)
     blurred = sp.Toy(sp.Gaussian((25**2 + a**2) ** 0.5)).score(grid)
-    assert (found - blurred).std() < 0.1 * blurred.std()
+    assert (found - blurred).square().mean().sqrt() < 0.1 * blurred.std()
 plots.curves(grid, named, "noisy value $y$", "score")
 
 # %% [markdown]
@@ -112,8 +113,9 @@ assert errors["opposite pairs"][0] < errors["plain"][0] / 30
 plots.curves(sizes, errors, "$a$", "rms error of the score", xscale="log", yscale="log")
 
 # %% [markdown]
-# `fit_score` uses both. It lowers $a$ from the noise's own std to a fifth of it, where the blur
-# adds 4% to the variance.
+# `fit_score` uses both. It lowers $a$ from the noise's own std to a fifth of it, where the extra
+# noise adds 4% to the variance. That flattens the score by about 4%, so it scales the score back
+# up by as much.
 #
 # ## Noisier2Noise
 #
@@ -164,13 +166,14 @@ assert all(course.psnr(image, clean) > 26 for image in shown.values())
 # ## Beside the paper
 #
 # The paper lowers $a$ from 0.05 to $10^{-6}$ on a 0..1 image, without pairs. By the argument
-# above, its last steps are almost pure noise. We also whiten correlated noise before the net sees
-# it (1.11 brings the score back), and scale $a$ by the local std.
+# above, its last steps are almost pure noise. We also undo any correlation between pixels before
+# the net sees it (1.11 brings the score back), and scale $a$ by the local std.
 #
 # ## Exercises
 #
 # **1.** Show that as $a \to 0$ the paired loss tends to
-# $E[\|s_\theta\|^2 + 2\, \mathrm{div}\, s_\theta]$, and that the true score minimises this.
+# $E[\|s_\theta\|^2 + 2\, \mathrm{div}\, s_\theta]$, where div is the sum of
+# $\partial s_i / \partial y_i$, and that the true score minimises this.
 #
 # <details markdown="1"><summary>Solution</summary>
 #

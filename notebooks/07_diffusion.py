@@ -37,7 +37,8 @@ assert course.psnr(result.image, clean) > course.psnr(noisy, clean) + 8
 # ## From predicted noise to a score
 #
 # A DDPM (Ho, Jain and Abbeel, 2020) scales its images to $-1..1$. At step $t$ of its schedule it
-# mixes one with standard normal noise $\epsilon$:
+# mixes one with standard normal noise $\epsilon$, by a share $\bar\alpha_t$ that falls from near 1
+# to near 0:
 #
 # $$
 # x_t = \sqrt{\bar\alpha_t}\, x + \sqrt{1 - \bar\alpha_t}\, \epsilon.
@@ -93,17 +94,17 @@ assert (by_hand - by_package).abs().mean() < 0.02 * sigma
 #
 # ## Other noise
 #
-# The net knows only white noise of one std. If the std is a function $\sigma(x)$ of the signal, we
-# can bend the grey scale until it is constant. A smooth map $T$ turns a small error $e$ into about
-# $T'(x)\, e$, so we want $T' = 1/\sigma$:
+# The net knows only white noise, which is independent between pixels, of one std. If the std is a
+# function $\sigma(x)$ of the signal, we can bend the grey scale until it is constant. A smooth map
+# $V$ turns a small error $e$ into about $V'(x)\, e$, so we want $V' = 1/\sigma$:
 #
 # $$
-# T(y) = \int^y \frac{dv}{\sigma(v)}.
+# V(y) = \int^y \frac{dv}{\sigma(v)}.
 # $$
 #
-# For Poisson noise $\sigma = \sqrt{x/\lambda}$, so $T = 2\sqrt{\lambda y}$. We denoise $T(y)$ and
-# map back. The denoiser returns the mean of $T(y)$, which is not quite $T(x)$, so the package
-# inverts that mean rather than $T$ itself.
+# For Poisson noise $\sigma = \sqrt{x/\lambda}$, so $V = 2\sqrt{\lambda y}$. We denoise $V(y)$ and
+# map back. The denoiser returns the mean of $V(y)$, which is not quite $V(x)$, so the package
+# inverts that mean rather than $V$ itself.
 
 # %%
 photons = sp.Poisson(0.2)
@@ -111,7 +112,7 @@ levels = torch.linspace(20, 250, 24)
 y = course.draw(photons, levels[:, None].expand(-1, 20_000))
 flattened = (2 * (0.2 * y).sqrt()).std(1)
 assert (flattened[3:] - 1).abs().max() < 0.05
-named = {"of $y$, over 25": y.std(1) / 25, "of $T(y)$": flattened}
+named = {"of $y$, over 25": y.std(1) / 25, "of $V(y)$": flattened}
 plots.curves(levels, named, "clean value $x$", "std")
 
 noisy = course.draw(photons, clean)
@@ -120,15 +121,15 @@ plots.pictures({"Poisson": noisy, "Diffusion": result.image}, clean, {"Std": res
 
 # %% [markdown]
 # This net has no output for its uncertainty. The std above comes from its slope, by second-order
-# Tweedie (notebook 1), at the cost of a second pass.
+# Tweedie (notebook 1), at the cost of a second pass. The slope is smoothed, and capped at 1.
 #
 # Any function `denoiser(x, sigma)` can be a prior in the same way. Latent diffusion models cannot:
 # their noise is added to a code of the image, so their score is not over pixels.
 #
 # ## Beside the papers
 #
-# Neither paper uses a diffusion model. ScoreDVI's Theorem 1 is what lets us: any denoiser trained
-# for least squared error is a score.
+# Neither supplement uses a diffusion model. ScoreDVI's Theorem 1 is what lets us: any denoiser
+# trained for least squared error under Gaussian noise gives the score.
 #
 # ## Exercises
 #
@@ -154,10 +155,10 @@ plots.pictures({"Poisson": noisy, "Diffusion": result.image}, clean, {"Std": res
 #
 # </details>
 #
-# **3.** Which $T$ suits Gamma noise?
+# **3.** Which $V$ suits Gamma noise?
 #
 # <details markdown="1"><summary>Solution</summary>
 #
-# $\sigma = x / \sqrt\alpha$, so $T = \sqrt\alpha \log y$.
+# $\sigma = x / \sqrt\alpha$, so $V = \sqrt\alpha \log y$.
 #
 # </details>

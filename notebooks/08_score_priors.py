@@ -56,8 +56,9 @@ plots.curves(x, named, "clean value $x$, when $y = 1$", "density")
 # ## Variational inference
 #
 # We choose a simple family, $q(x) = \prod_i N(\mu_i, \sigma_i^2)$, and look for the member nearest
-# the posterior. Nearness is the *KL divergence*, $\mathrm{KL}(q \,\|\, p) = E_q[\log q - \log p]$,
-# which is positive unless $q = p$. Put Bayes' rule into it:
+# the posterior. From here on, $\sigma$ is our doubt about $x$, and not the noise. Nearness is the
+# *KL divergence*, $\mathrm{KL}(q \,\|\, p) = E_q[\log q - \log p]$, which is positive unless
+# $q = p$. Put Bayes' rule into it:
 #
 # $$
 # \mathrm{KL}(q \,\|\, p(x \mid y)) = -E_q \log p(y \mid x) + \mathrm{KL}(q \,\|\, p(x)) + \log
@@ -65,14 +66,16 @@ plots.curves(x, named, "clean value $x$, when $y = 1$", "density")
 # $$
 #
 # The last term does not depend on $q$, so we minimise the other two. Their sum is the *negative
-# ELBO*. For Gaussian noise of precision $\tau$ (one over its variance), the first is
+# ELBO*, short for evidence lower bound. For Gaussian noise of *precision* $\tau$, which from here
+# on means one over its variance, the first is
 # $\frac{\tau}{2} \sum_i ((y_i - \mu_i)^2 + \sigma_i^2)$ plus a constant. The second holds the
 # prior.
 #
 # ## The prior's term (S3)
 #
-# $E_q \log q$ is minus a Gaussian's entropy, which is known. For $E_q \log p$ we average over $M$
-# draws $x_m = \mu + \sigma \epsilon_m$, with each $\epsilon_m$ standard normal:
+# The *entropy* $-E_q \log q$ of a Gaussian is $\frac{1}{2} \log(2 \pi e\, \sigma^2)$. For
+# $E_q \log p$ we average over $M$ draws $x_m = \mu + \sigma \epsilon_m$, with each $\epsilon_m$
+# standard normal:
 #
 # $$
 # \mathrm{KL}(q \,\|\, p) \approx -\frac{1}{2} \sum_i \log(2 \pi e\, \sigma_i^2) - \frac{1}{M}
@@ -108,8 +111,10 @@ plots.curves(x, named, "clean value $x$, when $y = 1$", "density")
 # \nabla \log p(x_m) \approx \frac{G(x_m) - x_m}{\sigma^2}.
 # $$
 #
-# This is exactly the score of the prior *blurred* by $\sigma$. For the prior $N(0, v)$ that is
-# $N(0, v + \sigma^2)$, which lets autograd check all three formulas.
+# This is exactly the score of clean images plus that noise: the prior's density, *blurred* by
+# $\sigma$. For the prior $N(0, v)$ that is $N(0, v + \sigma^2)$, which lets autograd check the
+# formulas. It must hold the blur still to do so. In a fit the blur moves with $\sigma$, so S4 to
+# S6 are not the gradient of any one loss.
 
 # %%
 m, s2 = torch.tensor(0.7, requires_grad=True), torch.tensor(0.09, requires_grad=True)
@@ -144,11 +149,15 @@ print(f"in the variance: autograd {wanted[1]:.3f}, ours {found[1]:.3f}, printed 
 #
 # In the opening picture $v = \tau = y = 1$. Then $J = 1/(1 + \sigma^2)$ and $\bar G = J \mu$, so
 # $\sigma^2 (1 + \sigma^2) = 1$ and $\mu = J$. Both come to 0.618, where the posterior has 0.5 for
-# both. The blurred prior is too weak, and lets too much noise through. It is worse for a narrow
-# prior, such as a flat wall's.
+# both. The blurred prior is too weak, and lets noise leak through. It is worse for a narrow prior,
+# such as a flat wall's.
 
 # %%
 assert abs(mu - 0.618) < 0.01 and abs(variance - 0.618) < 0.01
+
+mu, variance = fit(2 * one, 4.0, denoiser, 100_000, 80, (one, one))  # y = 2 and tau = 4
+J = 1 / (1 + variance)
+assert abs(variance - J / 4) < 0.005 and abs(mu - (2 * J + J * mu) / (1 + J)) < 0.01
 
 widths = torch.logspace(-2, 1, 13)
 ones = torch.ones(13)

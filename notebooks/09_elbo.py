@@ -123,7 +123,7 @@ assert abs((state.noise / true_std).median() - 1) < 0.1
 torch.manual_seed(0)
 mu, variance, alpha, beta, d, logits = 0.5 + 2 * torch.rand(6, 3, 1).double()  # K = 3, one pixel
 q = elbo.Q(mu, variance, alpha, beta, logits.softmax(0), d)
-p = elbo.Hyperprior(*torch.tensor([1.5, 0.8]).double(), torch.ones(3, 1).double())
+p = elbo.Hyperprior(*torch.tensor([1.5, 0.8]).double(), torch.tensor([[0.7], [1.5], [3]]).double())
 y = 1.0
 r = elbo.squared_error(y, mu, variance)
 
@@ -143,9 +143,9 @@ for name, term in elbo.terms(r, q, p).items():
     assert abs(term - truth[name]) < 0.01
 
 # %% [markdown]
-# The paper minimises $L_1 + \lambda L_2 + L_3 + L_4 + L_5$, with a larger $\lambda$ for stronger
-# noise. It has four nets produce the parameters of $q$, and trains them on the one image for 400
-# steps.
+# The paper minimises $L_1 + \lambda L_2 + L_3 + L_4 + L_5$, where $\lambda$ is now the *prior's
+# weight*, larger for stronger noise. It has four nets produce the parameters of $q$, and trains
+# them on the one image for 400 steps.
 #
 # ## Closed-form updates
 #
@@ -159,26 +159,28 @@ for name, term in elbo.terms(r, q, p).items():
 # $$
 #
 # **The precision.** The likelihood and the Gamma prior give
-# $h = (\alpha - \frac{1}{2}) \log \phi - (\beta + r_k/2)\, \phi$, which is a Gamma density again:
+# $h_\phi = (\alpha - \frac{1}{2}) \log \phi - (\beta + r_k/2)\, \phi$, which is a Gamma density
+# again:
 #
 # $$
 # \hat\alpha_k = \alpha + \frac{1}{2}, \qquad \hat\beta_k = \beta + \frac{r_k}{2}.
 # $$
 #
-# **The weights.** Here $h = \sum_k (d_k - 1 + \pi_k) \log \omega_k$, so $\hat d_k = d_k + \pi_k$.
+# **The weights.** Here $h_\omega = \sum_k (d_k - 1 + \pi_k) \log \omega_k$, so
+# $\hat d_k = d_k + \pi_k$.
 #
-# **The choice.** $h(k)$ is $\ell_k$, less component $k$'s share of $L_1 + \lambda L_2 + L_3$. At
-# the best $q(\phi)$, its share of $L_1 + L_3$ is minus the log of $\int e^{h}\, d\phi$, and that
-# Gamma integral is a constant times $\hat\beta_k^{-\hat\alpha_k}$. Like the paper, we must leave
-# out $E \log p_k$. Then
+# **The choice.** $h_z(k)$ is $\ell_k$, less component $k$'s share of $L_1 + \lambda L_2 + L_3$. At
+# the best $q(\phi)$, its share of $L_1 + L_3$ is a constant minus the log of
+# $\int e^{h_\phi}\, d\phi$, and that Gamma integral is a constant times
+# $\hat\beta_k^{-\hat\alpha_k}$. Like the paper, we must leave out $E \log p_k$. Then
 #
 # $$
 # \pi_k \propto e^{\psi(\hat d_k)}\, \sigma_k^{\lambda}\, \left(\beta +
 # \frac{r_k}{2}\right)^{-(\alpha + 1/2)}.
 # $$
 #
-# The last factor is a Student-t density. An unknown precision has made the noise heavy-tailed, so
-# one wild pixel counts for little.
+# The last factor has the shape of a Student-t density. An unknown precision has made the noise
+# heavy-tailed, so one wild pixel counts for little.
 #
 # **The rate.** The paper sets $\beta$ by hand for each data set. It appears only in $L_3$, as
 # $\beta\, \tau - \alpha \log \beta$, where $\tau = \sum_k \pi_k \hat\alpha_k / \hat\beta_k$ is the
@@ -190,7 +192,7 @@ for name, term in elbo.terms(r, q, p).items():
 def objective(free):
     alpha, beta, d = free[:3].exp()
     trial = elbo.Q(mu, variance, alpha, beta, free[3].softmax(0), d)
-    return elbo.loss(elbo.terms(r, trial, p), prior_weight=1)
+    return elbo.loss(elbo.terms(r, trial, p), prior_weight=2)
 
 
 free = torch.zeros(4, 3, 1).double().requires_grad_()
@@ -203,12 +205,14 @@ for _ in range(400):
 
 best, ascent = q, []
 for _ in range(400):
-    best = updates.weights(updates.assignment(updates.precision(r, best, p), 1), p)
-    ascent.append(elbo.loss(elbo.terms(r, best, p), 1).item())
+    best = updates.weights(updates.assignment(updates.precision(r, best, p), 2), p)
+    ascent.append(elbo.loss(elbo.terms(r, best, p), 2).item())
 
 assert ascent[-1] <= descent[-1] + 1e-9
 assert torch.allclose(best.pi, free[3].softmax(0), atol=1e-3)
 assert torch.allclose(torch.stack([best.beta, best.d]), free[1:3].exp(), rtol=0.01)
+rate = updates.rate(best, p, torch.mean).beta.requires_grad_()
+assert torch.autograd.grad(elbo.precision_term(best, p._replace(beta=rate)), rate)[0].abs() < 1e-9
 named = {"Adam": descent, "closed form": ascent}
 plots.curves(range(1, 401), named, "step", "negative ELBO", xscale="log")
 
@@ -236,18 +240,25 @@ L2 = (q.pi * dist.kl_divergence(dist.Normal(mean, spread.sqrt()), prior)).sum()
 assert all(g.abs().max() < 1e-9 for g in torch.autograd.grad(fit + weight * L2, (mean, spread)))
 
 # %% [markdown]
-# `sp.ScoreDVI` repeats these updates until the mean stops moving. It departs from the rule in two
-# ways. It tells a prior the noise's variance pooled over nearby pixels, and its correlation, since
-# one residual says little about either. And a *blind* prior infers the noise for itself, so its
-# pass is made once. The next notebook adds the two updates that a camera needs.
+# `sp.ScoreDVI` repeats these updates until the mean stops moving. It follows the rule exactly for
+# the precision, the rate, the choice and the weights. For the image it approximates:
+#
+# - One residual says little about the noise. So in place of $1/\tau_k$, a prior is told the mean
+#   of $r$ over nearby pixels, which is the best variance for Gaussian noise that they share. That
+#   is the map in the opening picture.
+# - It is also told the noise's correlation between neighbours, and $\lambda$ grows with that
+#   correlation.
+# - A *blind* prior infers the noise for itself, so its pass is made once.
+#
+# The next notebook adds the two updates that a camera needs.
 #
 # ## Beside the paper
 #
 # S8's third line has $p(\Omega)/p(\Omega)$ for $q(\Omega)/p(\Omega)$. S9's third line has
 # $\hat\alpha \log \hat\alpha$ for $\hat\alpha \log \hat\beta$. S10 loses a constant, and treats a
-# denoiser's prior as a product over pixels, which it is not. S11 integrates over $\Omega$, not
-# $\pi$. In S12, $Z$ must be read as above, not as its reciprocal. The final formulas are right,
-# and the closed forms are not in the paper.
+# denoiser's prior as a product over pixels, which it is not. S11 should integrate over $\Omega$,
+# not $\pi$. In S12, $Z$ must be read as above, not as its reciprocal. The final formulas are
+# right, and the closed forms are not in the supplement.
 #
 # ## Exercises
 #

@@ -43,14 +43,16 @@ assert course.psnr(result.image, clean) > course.psnr(one_pass.image, clean)
 # 3. The same prior, told the noise that has been inferred so far.
 # 4. A Gaussian prior for each pixel, made from nearby pixels that look like it.
 #
-# `iterate` yields the state after each sweep of notebook 9's updates.
+# The Dirichlet prior gives them shares of 35%, 30%, 11% and 24%, which the data move only a
+# little. `iterate` yields the state after each sweep of notebook 9's updates.
 
 # %%
 states = list(sp.ScoreDVI(tolerance=0.005).iterate(noisy))
 steps, last = [state.step for state in states], states[-1]
+assert sum(last.terms.values()) < sum(states[0].terms.values())
 left, right = plots.row(2)
 terms = {name: [s.terms[name] - states[0].terms[name] for s in states] for name in last.terms}
-plots.curves(steps, terms, "sweep", "change, in nats a value", left)
+plots.curves(steps, terms, "sweep", "change, in nats per value", left)
 named = {
     "ScoreDVI": [course.psnr(state.mean, clean) for state in states],
     "one pass": [course.psnr(one_pass.image, clean)] * len(states),
@@ -61,40 +63,45 @@ names = ["Blind", "From afar", "Told", "Similar pixels"]
 plots.pictures({}, maps=dict(zip(names, torch.tensor(last.weights), strict=True)), unit=r"$\pi_k$")
 
 # %% [markdown]
+# The sum of the terms falls and settles. On this picture, all of the gain in PSNR comes from
+# fusing the components in the first sweep. Later sweeps matter on dark, clipped pictures, for the
+# reason below.
+#
 # ## Two more updates, for cameras
 #
 # A tone curve bends the noise, and clipping at black cuts off one side of it. So the mean of $y$
 # is not $x$, and a net can misjudge the brightness of a dark area. The ELBO can mend that.
 #
 # **Brightness.** A prior hardly minds if a wide area is a little brighter, so adding $\delta$ to
-# every $\mu_k$ there changes only $L_1$. That term is
-# $\frac{1}{2} \sum \tau\, (y - \mu - \delta)^2$ plus a constant, summed over pixels and components
-# with $\tau = \pi_k \hat\alpha_k / \hat\beta_k$. It is least at
+# every $\mu_k$ there changes only $L_1$. That term is $\frac{1}{2} \sum w\, (y - \mu - \delta)^2$
+# plus a constant, summed over pixels and components with the weight $w = \pi_k \tau_k$. It is
+# least at
 #
 # $$
-# \delta = \frac{\sum \tau\, (y - \mu)}{\sum \tau}.
+# \delta = \frac{\sum w\, (y - \mu)}{\sum w}.
 # $$
 #
-# Large residuals have a small $\tau$, so this follows the bulk of the noise and not its bent tail.
-# A Gaussian prior on $\delta$ holds it back where the noise is too weak to have shifted anything.
+# Large residuals have a small $\tau_k$, so this follows the bulk of the noise and not its bent
+# tail. A Gaussian prior on $\delta$ holds it back where the noise is too weak to have shifted
+# anything.
 #
 # **Clipping.** A pixel at white tells us only that its value *would have been* at least that. We
 # treat that value as one more unknown. By notebook 9's rule, its $q$ is the Gaussian likelihood,
 # cut off at white. Measure in stds from $\mu$, and call the cut $c$. The standard normal density
-# has $\varphi'(t) = -t\, \varphi(t)$, so integrating from $c$ upwards gives the mean, and
-# integrating by parts gives the mean square:
+# has $g'(t) = -t\, g(t)$, so integrating from $c$ upwards gives the mean, and integrating by parts
+# gives the mean square:
 #
 # $$
-# E[t] = h = \frac{\varphi(c)}{1 - \Phi(c)}, \qquad E[t^2] = 1 + c\, h,
+# E[t] = h = \frac{g(c)}{P(t > c)}, \qquad E[t^2] = 1 + c\, h,
 # $$
 #
-# where $\Phi$ is the normal distribution function. These stand in for $y - \mu$ and its square.
-# Black is the mirror image.
+# where $P(t > c)$ is the area under $g$ beyond the cut. Multiplied by the noise's std and
+# variance, these stand in for $y - \mu$ and its square. Black is the mirror image.
 
 # %%
-for cut in (-1.0, 0.5, 3.0):
-    mean, variance = updates.unclipped(*torch.tensor([cut, 1, 1]))
-    truth = stats.truncnorm(cut, torch.inf)
+for cut, side in itertools.product((-1.0, 0.5, 3.0), (-1, 1)):  # a precision of 4: a std of 1/2
+    mean, variance, _ = updates.unclipped(*torch.tensor([cut / 2, 4, side]))
+    truth = stats.truncnorm(*sorted([cut, side * torch.inf]), scale=1 / 2)
     assert abs(mean - truth.mean()) < 1e-4 and abs(variance - truth.var()) < 1e-4
 
 # %% [markdown]
@@ -128,8 +135,8 @@ for cut in (-1.0, 0.5, 3.0):
 #
 # What changes is the update of $\pi$. One $\pi_k$ now multiplies every pixel's terms, so its
 # logarithm is a *sum* over all pixels. The slightest advantage, summed over thousands, wins
-# outright. We check that against the ELBO, by trying a grid of weights on a problem with two
-# components and six pixels.
+# outright. We check the summed update on six pixels, against a grid of weights, and then see its
+# effect on the photo.
 
 # %%
 torch.manual_seed(0)
@@ -137,11 +144,16 @@ mu, variance = 0.5 + torch.rand(2, 2, 6).double()
 even = torch.full((2, 1), 0.5).double()
 p = elbo.Hyperprior(*torch.tensor([1.0, 0.5]).double(), 2 * even)
 r = elbo.squared_error(1.0, mu, variance)
-q = updates.precision(r, elbo.Q(mu, variance, None, None, even, 3 * even), p)
+q = updates.precision(r, elbo.Q(mu, variance, None, None, even, even + torch.eye(2, 1)), p)
 
 trials = [torch.tensor([[w], [1 - w]]).double() for w in torch.linspace(0.001, 0.999, 999)]
-best = min(trials, key=lambda pi: elbo.loss(elbo.terms(r, q._replace(pi=pi), p), 1))
-assert torch.allclose(updates.assignment(q, 1).pi, best, atol=1e-3)
+best = min(trials, key=lambda pi: elbo.loss(elbo.terms(r, q._replace(pi=pi), p), 2))
+assert torch.allclose(updates.assignment(q, 2).pi, best, atol=1e-3)
+
+# The shift of brightness, with no prior on it, leaves L1 with no slope.
+delta = updates.shift(1 - mu, q, torch.mean, 0, 0).requires_grad_()
+L1 = elbo.likelihood_term(elbo.squared_error(1.0, mu + delta, variance), q)
+assert torch.autograd.grad(L1, delta)[0].abs() < 1e-9
 
 for fusion in ("pixel", "image"):
     *_, state = sp.ScoreDVI(fusion=fusion).iterate(noisy)
@@ -173,7 +185,7 @@ plots.pictures(shown, clean[square])
 # %%
 levels = torch.linspace(0.05, 0.99, 30)
 widths = torch.special.ndtri(0.5 + levels / 2)
-covered, errors = {"honest": levels}, {}
+covered = {"honest": levels}
 for name, each in {"one pass": one_pass, "ScoreDVI": result}.items():
     error, std = (each.image - clean).abs().flatten(), each.std.flatten()
     covered[name] = (error <= widths[:, None] * std).float().mean(1)
@@ -187,14 +199,17 @@ plots.curves(levels, covered, "confidence", "share covered", left)
 plots.curves(claimed, {"honest": claimed, "ScoreDVI": actual}, "std", "rms error", right)
 
 # %% [markdown]
-# They hold here because each $\sigma_k$ comes from a net that was trained on its own errors under
-# simulated noise. This noise is simulated too, so it is the easy case; the benchmarks page has the
-# coverage on real photos. The published optimiser's $\sigma$ is not calibrated at all.
+# They hold at 90%, and are a little wide below it: most errors are smaller than a Gaussian's, and
+# a few are larger. They are this close because each $\sigma_k$ comes from a net that was trained
+# on its own errors under simulated noise. This noise is simulated too, so it is the easy case; the
+# benchmarks page has the coverage on real photos. The published optimiser's $\sigma$ is not
+# calibrated at all.
 #
 # ## Beside the paper
 #
-# S16 prints $q(z) = \prod_k \pi_k$, without the powers, and $p(x)$ for $p(x_k)$. The paper gives
-# no formula for the variance that it shows. The updates for brightness and clipping are ours.
+# S16 prints $q(z) = \prod_k \pi_k$, without the powers, and $p(x)$ for $p(x_k)$. The supplement
+# gives no formula for the variance that it shows. The updates for brightness and clipping are
+# ours.
 #
 # ## Exercises
 #
@@ -223,6 +238,6 @@ plots.curves(claimed, {"honest": claimed, "ScoreDVI": actual}, "std", "rms error
 # <details markdown="1"><summary>Solution</summary>
 #
 # Half the values are 0, and the rest have the mean $\sigma h$ with $c = 0$. So it is
-# $\sigma \varphi(0) \approx 0.4\, \sigma$: plain averaging turns black to grey.
+# $\sigma g(0) \approx 0.4\, \sigma$: plain averaging turns black to grey.
 #
 # </details>

@@ -66,7 +66,7 @@ class State:
 
     @cached_property
     def variance(self) -> Any:
-        """The mixture's own variance, not calibrated."""
+        """The mixture's own variance, with no factor applied."""
         return self._canvas.floats(self.joined("variance") * self._canvas.scale**2)
 
     @cached_property
