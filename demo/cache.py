@@ -4,6 +4,7 @@ Gradio's own sweep misses any file that never reached a visitor, such as a cance
 """
 
 import os
+import shutil
 import tempfile
 import threading
 import time
@@ -22,16 +23,18 @@ VARIABLE = "GRADIO_TEMP_DIR"
 def private() -> Iterator[None]:
     if parent := os.getenv(VARIABLE):
         Path(parent).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="scoreprior-", dir=parent) as folder:
-        os.environ[VARIABLE] = folder
+    folder = os.environ[VARIABLE] = tempfile.mkdtemp(prefix="scoreprior-", dir=parent)
 
-        def keep_sweeping() -> None:
-            while True:
-                time.sleep(SWEEP_SECONDS)
-                sweep(Path(folder), time.time() - KEEP_SECONDS)
+    def keep_sweeping() -> None:
+        while True:
+            time.sleep(SWEEP_SECONDS)
+            sweep(Path(folder), time.time() - KEEP_SECONDS)
 
-        threading.Thread(target=keep_sweeping, daemon=True).start()
+    threading.Thread(target=keep_sweeping, daemon=True).start()
+    try:
         yield
+    finally:  # moved first, so that a job which is still running can add nothing
+        shutil.rmtree(Path(folder).rename(f"{folder}-ended"))
 
 
 def sweep(folder: Path, before: float) -> None:

@@ -89,6 +89,7 @@ def build(examples: Examples) -> None:
     outputs = [status, results, slider, removed, std, overview, download, scale, code, views]
     job = {"fn": run, "inputs": [upload, strength, prior], "outputs": outputs, **HEAVY}
     job |= {"show_progress_on": upload, "show_progress": "minimal"}
+    job["js"] = page.in_range([upload, strength, prior])
     upload.change(start, upload, [status, results, views], **LIGHT).then(**job)
     gr.on(
         [strength.change, prior.change],

@@ -81,16 +81,19 @@ def build(examples: Examples) -> None:
         }
     )
 
+    drawn, captions = [noisy, mean, std, noise, weights, terms], [std_scale, noise_scale, shares]
+
     def load(name: str | None) -> dict[Any, Any]:
+        cleared = dict.fromkeys([source, *drawn]) | dict.fromkeys([status, *captions], "")
         if name is None:
-            return {source: None, status: ""}
+            return cleared
         with page.explained(name) as alert:
             first = plain(page.opened(name).pages[0])
         if alert:
-            return {source: None, status: alert[0]}
+            return cleared | {status: alert[0]}
         limits = views.display_range(first.pixels)
         small = views.reduced(views.shown(first, *limits))
-        return {source: Source(first, small, limits), place: (0.5, 0.5), status: ""}
+        return cleared | {source: Source(first, small, limits), place: (0.5, 0.5)}
 
     def outline(image: Source | None, at: tuple[float, float], choice: str) -> Image.Image | None:
         if image is None:
@@ -142,25 +145,13 @@ def build(examples: Examples) -> None:
         if alert:
             yield {status: alert[0]}
 
-    outputs = [
-        status,
-        noisy,
-        mean,
-        std,
-        std_scale,
-        noise,
-        noise_scale,
-        weights,
-        shares,
-        terms,
-        code,
-    ]
+    outputs = [status, *drawn, *captions, code]
     running = run.click(
         infer, [source, place, method, fusion], outputs, show_progress="hidden", **HEAVY
     )
-    stop.click(lambda: "Stopped.", None, status, cancels=running, **LIGHT)
+    page.stops(stop, running, status)
     redraw = {"fn": outline, "inputs": [source, place, method], "outputs": overview, **LIGHT}
-    upload.change(load, upload, [source, place, status], cancels=running, **LIGHT).then(**redraw)
+    upload.change(load, upload, [source, place, *outputs], cancels=running, **LIGHT).then(**redraw)
     overview.select(pick, source, place, **LIGHT).then(**redraw)
     method.change(**redraw)
 

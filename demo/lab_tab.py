@@ -129,9 +129,10 @@ def build(tab: gr.Tab, examples: Examples) -> None:
         return [gr.Slider(visible=visible) for visible in wanted]
 
     changes = [tab.select, *(control.change for control in controls)]
-    quiet = {"inputs": set(controls), "show_progress": "hidden", **HEAVY}
+    quiet = {"inputs": set(controls), "js": page.in_range(controls), **HEAVY}
+    quiet["show_progress"] = "hidden"
     fitting = learn.click(fit, outputs=[learned, score, status], **quiet)
-    stop.click(lambda: "Stopped.", None, status, cancels=fitting, **LIGHT)
+    page.stops(stop, fitting, status)
     gr.on(changes, None, cancels=fitting, **LIGHT)
     outputs = [formula, noisy, score, learned, pretrained, status, code]
     gr.on(changes, show, outputs=outputs, trigger_mode="always_last", **quiet)

@@ -1,7 +1,9 @@
 """Parts that the tabs share."""
 
 import html
+import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,6 +70,22 @@ def buttons(names: Any, choose: Callable[[str], Any], outputs: Any) -> None:
     with gr.Row(elem_classes="examples"):
         for name in names:
             gr.Button(name, size="sm").click(lambda n=name: choose(n), None, outputs, **LIGHT)
+
+
+def stops(button: gr.Button, job: Any, status: gr.HTML) -> None:
+    def stopped() -> str:
+        time.sleep(0.5)  # or the job's last message could arrive after this one
+        return "Stopped."
+
+    button.click(None, cancels=job, **LIGHT)
+    button.click(stopped, None, status, **LIGHT)
+
+
+def in_range(controls: list[Any]) -> str:
+    """JavaScript that holds each slider within its limits, which a half-typed number is not."""
+    limits = [[c.minimum, c.maximum] if isinstance(c, gr.Slider) else None for c in controls]
+    held = "range ? Math.min(range[1], Math.max(range[0], +values[i] || 0)) : values[i]"
+    return f"(...values) => {json.dumps(limits)}.map((range, i) => {held})"
 
 
 def opened(name: str) -> Picture:

@@ -66,7 +66,15 @@ def build(tab: gr.Tab) -> None:
     code = page.footer({"01_tweedie": "Tweedie's formula", "02_inversion": "Inverting the score"})
     triggers = [tab.select, *(control.change for control in controls)]
     outputs = [*charts, formula, status, code]
-    gr.on(triggers, _show, controls, outputs, trigger_mode="always_last", **LIGHT)
+    gr.on(
+        triggers,
+        _show,
+        controls,
+        outputs,
+        js=page.in_range(controls),
+        trigger_mode="always_last",
+        **LIGHT,
+    )
 
 
 def _show(

@@ -11,12 +11,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from scoreprior.files import MARK, plain_stem, save_denoised
+from scoreprior.files import MARK, is_result, plain_stem, save_denoised
 from scoreprior.images.reading import SUFFIXES, image_files, read
 from scoreprior.images.writing import lossless_suffix
 
 HAS_SUFFIX = re.compile(r"[^/\\.]\.[A-Za-z][A-Za-z0-9]*$")
-OUR_RESULT = re.compile(rf"{MARK}(_\d+)?(_std)?$")
 
 
 def denoise_many(
@@ -53,7 +52,7 @@ def _expand(inputs: Iterable[Path]) -> tuple[dict[str, Path], list[str]]:
         found = [path]
         if path.is_dir():
             try:
-                found = [f for f in image_files(path) if not OUR_RESULT.search(plain_stem(f))]
+                found = [f for f in image_files(path) if not is_result(f)]
                 if not found:
                     failures.append(f"{path} holds only results; name a file to denoise it again")
             except ValueError as error:

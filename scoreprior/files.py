@@ -1,6 +1,7 @@
 """Denoising from one file to another. Torch is imported last, so that refusals come at once."""
 
 import os
+import re
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -55,6 +56,11 @@ def default_target(source: Path, picture: Picture) -> Path:
 def plain_stem(path: Path) -> str:
     """A file's name without its suffix, which for OME-TIFF has two parts."""
     return path.stem.removesuffix(".ome")
+
+
+def is_result(path: Path) -> bool:
+    """Whether it is named as we name a denoised file or its std."""
+    return bool(re.search(rf"{MARK}(_\d+)?(_std)?$", plain_stem(path)))
 
 
 def save_denoised(

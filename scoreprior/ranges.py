@@ -26,3 +26,9 @@ def sampled_range(values: np.ndarray) -> tuple[float, float]:
 def peak(values: np.ndarray) -> float:
     """The largest magnitude, outliers apart."""
     return max(map(abs, sampled_range(values)))
+
+
+def outliers(values: np.ndarray) -> np.ndarray:
+    """Where the values lie more than the whole of `sampled_range` outside it."""
+    low, high = sampled_range(values)
+    return (np.abs(values - (low + high) / 2) > 1.5 * (high - low)) & (high > low)

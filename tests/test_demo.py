@@ -195,10 +195,14 @@ def test_the_noise_lab_shows_both_routes_guesses_learns_and_stops(page):
     page.get_by_label("Noise model").click()
     press(page, "5. Gamma", "option")
     expect(status).to_contain_text("score-gamma")
-    page.get_by_label("number input for Shape alpha").fill("10")
+    box = page.get_by_label("number input for Shape alpha")
+    box.clear()
+    box.press_sequentially("10", delay=300)
     expect(status).to_contain_text("No bundled score")
     assert decibels(page, "#pretrained") > decibels(page, "#noisy") + 9
     expect(page.locator("#formula .katex")).to_have_count(2)
+    expect(page.locator(".cm-content:visible")).to_contain_text("Gamma(10)")
+    assert not page.locator(".toast-body").count()
     press(page, "Guess the noise")
     expect(status).to_contain_text(re.compile(r"Gamma noise with alpha (9|10)\b"))
     press(page, "Learn the score from this image")
@@ -232,6 +236,8 @@ def test_scoredvi_streams_stops_and_runs_on_the_region_picked(page):
     expect(page.locator(".cm-content:visible")).to_contain_text("195:451")
     expect(page.locator("#weights img")).to_have_js_property("naturalWidth", 4 * 256)
     expect(page.locator("#terms")).to_contain_text("L5 weights")
+    press(page, "Cell (simulated noise)")
+    expect(page.locator("#mean img")).to_have_count(0)
 
 
 def test_the_toy_shows_the_gap_and_every_notebook_link_opens(page, address):

@@ -147,7 +147,7 @@ def test_steps_repeat_on_any_thread_in_any_grad_mode(method):
     wanted = [state.mean for state in itertools.islice(method.iterate(y), 2)]
     assert torch.is_grad_enabled() and torch.equal(torch.random.get_rng_state(), before)
     states = method.iterate(y)
-    with torch.no_grad():
+    with torch.inference_mode():
         assert np.allclose(next(states).mean, wanted[0], atol=0.1)
     with ThreadPoolExecutor(1) as pool:
         assert np.allclose(pool.submit(next, states).result().mean, wanted[1], atol=0.5)
@@ -170,6 +170,7 @@ def test_a_view_turns_its_result_back(turn):
         (lambda: sp.ScoreDVI(steps=0), "steps"),
         (lambda: sp.ScoreDVI(priors="default"), "list"),
         (lambda: sp.PaperScoreDVI(beta=-1), "beta"),
+        (lambda: sp.PaperScoreDVI(samples=2.5), "whole number"),
         (lambda: sp.PaperScoreDVI(decay=1), "decay"),
     ],
 )
@@ -189,3 +190,23 @@ def test_the_command_line_takes_the_method(folder):
 def test_cuda_agrees_with_the_cpu(method):
     cpu, gpu = (sp.denoise(NOISY, method=method, device=d).image for d in ("cpu", "cuda"))
     assert psnr(gpu, CLEAN) == pytest.approx(psnr(cpu, CLEAN), abs=0.1 if method is BOTH[0] else 2)
+
+
+def test_scarce_photons_keep_their_light():
+    x = data.camera()[80:176, 180:276] * 0.005
+    y = np.random.default_rng(0).poisson(x).astype(float)
+    one, many = (sp.denoise(y, noise=sp.Poisson(1), method=m) for m in ("tweedie", "scoredvi"))
+    assert many.image.mean() == pytest.approx(y.mean(), rel=1e-3)
+    assert psnr(many.image, x) > psnr(one.image, x) - 0.2
+
+
+def test_no_data_marks_and_a_large_offset_do_no_harm():
+    y = np.float32(NOISY)
+    plain = sp.denoise(y, method="scoredvi")
+    *_, state = sp.ScoreDVI().iterate(NOISY + 1e10)
+    assert psnr(state.mean - 1e10, plain.image) > 45
+    y[:30, :40] = np.finfo("f4").min
+    marked = sp.denoise(y, method="scoredvi")
+    assert np.array_equal(marked.image[:30, :40], y[:30, :40])
+    assert psnr(marked.image[48:], plain.image[48:]) > 40
+    assert np.median(marked.std[48:]) == pytest.approx(np.median(plain.std[48:]), rel=0.2)

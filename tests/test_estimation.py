@@ -89,3 +89,18 @@ def test_stabilised_noise_has_unit_std_and_the_inverse_is_unbiased(model):
     t = transform.forward(z)
     assert t.std((1, 2)).tolist() == pytest.approx([1] * 3, abs=0.04)
     assert transform.inverse(t.mean((1, 2))).tolist() == pytest.approx([60, 120, 240], rel=0.004)
+
+
+@given(st.integers(0, 250), st.integers(0, 250), st.sampled_from([2, 20, 40, 48]), st.booleans())
+def test_a_small_clean_crop_gets_a_model_that_keeps_its_brightness(top, left, side, grey):
+    crop = (data.camera() if grey else data.chelsea())[top : top + side, left : left + side]
+    assert sp.estimate_noise(crop).unbias(torch.ones(4, 4)).mean() == pytest.approx(1)
+
+
+def test_a_mixtures_score_is_that_of_a_gaussian_with_its_moments():
+    model, x = sp.PlusGaussian(sp.Filtered(sp.Poisson(0.2), KERNEL), 10), X[0, :4, :4].double()
+    matrix = kernels.apply(KERNEL, torch.eye(16).double().view(16, 4, 4)).flatten(1).T
+    covariance = matrix @ (5 * x).flatten().diag() @ matrix.T + 100 * torch.eye(16)
+    y = draw(model, x)
+    wanted = torch.linalg.solve(covariance, matrix @ x.flatten() - y.flatten())
+    assert torch.allclose(model.finite_score(x, y).flatten(), wanted, atol=1e-3)

@@ -89,6 +89,15 @@ def test_any_callable_is_a_prior_and_its_std_follows_from_its_slope():
         sp.denoise(NOISY, prior=lambda x, sigma: x[0])
 
 
+def test_a_module_is_left_as_it_was():
+    class Net(torch.nn.BatchNorm2d):
+        def forward(self, x, sigma):
+            return super().forward(x)
+
+    sp.denoise(NOISY, prior=(net := Net(3)), device="cpu")
+    assert net.training and not net.running_mean.any()
+
+
 @pytest.fixture
 def pipeline(tmp_path):
     blocks = {"down_block_types": ["DownBlock2D"], "up_block_types": ["UpBlock2D"]}

@@ -96,7 +96,7 @@ def test_the_net_is_told_the_variance_of_whitened_noise(model):
 def test_a_score_learned_from_one_image_denoises_it(model, loss, least):
     y = draw(model, X)
     before = torch.random.get_rng_state()
-    with torch.no_grad():
+    with torch.inference_mode():
         score = sp.fit_score(y, noise=model, loss=loss, steps=100)
     assert torch.equal(torch.random.get_rng_state(), before)
     assert gain(y, noise=model, prior=score) > least
@@ -152,6 +152,7 @@ def test_a_score_refuses_what_it_was_not_fitted_to(image, options, cause):
         (X / 255, {}, "own units"),
         (X, {"loss": "l2"}, "ar-dae"),
         (X, {"steps": 0}, "positive"),
+        (X, {"steps": 2.5}, "integers"),
         (X, {"noise": 25}, "noise model"),
         ("nowhere", {}, "nowhere"),
     ],
@@ -177,6 +178,10 @@ def test_the_command_line_fits_saves_and_uses_a_score(folder, capsys):
     same = sp.denoise(tifffile.imread("noisy/a.tif"), prior=fitted).image
     assert psnr(same, tifffile.imread("out.tif")) > 50
 
+    tifffile.imwrite("noisy/a_denoised.tif", same)
+    assert len(score_task("noisy", model).images) == 1
+    Path("noisy/a_denoised.tif").unlink()
+
     assert main(["denoise", "noisy/a.tif", "--prior", "s", "--std"]) == 1
     assert "gives no std" in capsys.readouterr().err
     assert sorted(path.name for path in Path("noisy").iterdir()) == ["a.tif"]
@@ -194,3 +199,27 @@ def test_a_score_for_a_model_of_your_own_is_saved_without_it(tmp_path):
         sp.denoise(y, prior=tmp_path)
     loaded = sp.denoise(y, noise=Mine(), prior=tmp_path).image
     assert psnr(loaded, sp.denoise(y, prior=score).image) > 45
+
+
+def test_few_photons_are_refused_and_some_are_enough():
+    counts = draw(sp.Poisson(1), X[1] / 24)
+    score = sp.fit_score(counts, noise=sp.Poisson(1), steps=100)
+    assert float(sp.denoise(counts, prior=score).image.mean() / counts.mean()) == pytest.approx(
+        1, abs=0.08
+    )
+    with pytest.raises(ValueError, match=r"3 photons.*bundled prior"):
+        sp.fit_score(draw(sp.Poisson(1), X / 255), noise=sp.Poisson(1))
+    with pytest.raises(ValueError, match="3 photons"):
+        sp.denoise(draw(sp.Poisson(0.2), X / 16), prior="score-poisson")
+
+
+@pytest.mark.parametrize("mark", [65535, -9999, -3e38])
+def test_outliers_are_kept_and_reach_neither_their_neighbours_nor_training(mark):
+    y = draw(sp.Gamma(26), X)
+    marked = y.clone()
+    marked[:, 40, 40] = mark
+    before, after = (sp.denoise(image, prior="score-gamma").image for image in (y, marked))
+    assert after[:, 40, 40].tolist() == pytest.approx([mark] * 3)
+    after[:, 40, 40] = before[:, 40, 40]
+    assert (after - before).abs().max() < 40
+    assert score_task(marked, sp.Gamma(26)).images[0].abs().max() < 30

@@ -13,7 +13,7 @@ from scoreprior.dvi import updates
 from scoreprior.dvi.method import Tile
 from scoreprior.dvi.similarity import similar_pixels
 from scoreprior.dvi.views import Turned, from_afar, shrunk
-from scoreprior.filters import wide_blur
+from scoreprior.filters import keep_light, wide_blur
 from scoreprior.priors.base import Prior
 
 ZOOMS = (0.75, 0.6, 0.45)
@@ -54,6 +54,10 @@ class Components:
             for prior in within
             if known or prior.structured
         ]
+        self.measured = bool(known) or y.shape[1] == 1
+        """Whether the noise has a mean of zero, so that light must be kept."""
+        if known:
+            self.fixed = [(keep_light(mean, y), std) for mean, std in self.fixed]
         self.first = mean, std = _mean_of(self.fixed)
         self.similar = similar_pixels(mean, std.square() + TINY)
         self.told = [] if known else [Turned(prior, 5) for prior in within]

@@ -16,7 +16,7 @@ from scoreprior.dvi import elbo, updates
 from scoreprior.dvi.components import TINY, Components, Noise, pooled_noise
 from scoreprior.dvi.elbo import Hyperprior, Q
 from scoreprior.dvi.method import Estimate, Method, Tile
-from scoreprior.filters import wide_blur
+from scoreprior.filters import keep_light, wide_blur
 from scoreprior.images.arrays import Canvas
 from scoreprior.noise.base import require
 from scoreprior.noise.estimation import CORRELATED
@@ -56,12 +56,14 @@ class ScoreDVI(Method):
         self, tile: Tile, priors: list[Prior], canvas: Canvas, generator: Generator
     ) -> Iterator[Estimate]:
         ascent = Ascent(tile, priors, self.alpha, self.fusion == "pixel")
+        before = elbo.fuse(ascent.q)[0]
         for _ in range(self.steps):
-            before, estimate = elbo.fuse(ascent.q)[0], ascent.sweep()
+            estimate = ascent.sweep()
             yield estimate
             moved = (estimate.mean - before).square().mean() / estimate.variance.mean()
             if moved < self.tolerance**2:
                 return
+            before = estimate.mean
 
 
 class Ascent:
@@ -108,6 +110,8 @@ class Ascent:
         self.q = updates.weights(updates.assignment(self.q, 1.0), self.p)
 
         mean, variance = elbo.fuse(self.q)
+        if self.components.measured:
+            keep_light(mean, self.tile.y)
         weights = self.q.pi.mean((1, 2)).expand(-1, *mean.shape[2:])
         q, p = self.q, self.p
         # The clipped values and the shift are unknowns of the likelihood, so L1 pays for them.

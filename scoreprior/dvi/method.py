@@ -18,6 +18,8 @@ from scoreprior.observation import Additive, Observation, observe
 from scoreprior.priors.base import Prior, channel_groups
 from scoreprior.priors.loading import PriorLike, as_prior
 
+FARTHEST = 20  # ranges of the image
+
 
 class Tile(NamedTuple):
     """A (1, C, H, W) window of one grey or colour picture."""
@@ -44,7 +46,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """One step of inference. Maps are float32, in the layout and units of the image.
+    """One step of inference. Maps are floats, in the layout and units of the image.
 
     A large image is worked through a tile at a time. Parts not yet reached show the input, with
     zeros in the other maps.
@@ -56,13 +58,14 @@ class State:
     """Counts from 1 to `tiles`."""
     tiles: int
     _canvas: Canvas
+    _seen: Observation
     _pieces: tuple[Piece, ...]
     _latest: Estimate
 
     @cached_property
     def mean(self) -> Any:
         """The mixture's mean: the denoised image."""
-        return self._canvas.floats(self.joined("mean") * self._canvas.scale + self._canvas.offset)
+        return self._canvas.floats(self._seen.in_units(self.joined("mean")))
 
     @cached_property
     def variance(self) -> Any:
@@ -130,13 +133,17 @@ class Method(ABC):
         canvas = Canvas(image, channel_axis)
         return self.states(canvas, observe(canvas, noise, device), prior, seed)
 
+    @torch.inference_mode(False)
     def states(
         self, canvas: Canvas, seen: Observation, prior: PriorLike, seed: int
     ) -> Iterator[State]:
         priors = [_posterior_prior(p) for p in self.priors or [prior]]
         seen, priors = self._prepared(seen, priors)
         known = None if seen.noise is None else seen.additive()
-        y = seen.y if known is None else known.z
+        given = seen.y if known is None else known.z
+        # No-data marks would swamp every average. They stay outliers, and the rest passes through.
+        y = given.clamp(-FARTHEST, FARTHEST)
+        known = known and known._replace(sigma=known.sigma.clamp(max=FARTHEST))
         jobs = [
             (slice(index, index + 1), read, written, rows, columns)
             for index, image in enumerate(y)
@@ -150,10 +157,11 @@ class Method(ABC):
             inside = known and Additive(*(part.expand_as(y)[window] for part in known))
             tile = Tile(y[window], y[index, read], inside)
             for step, estimate in enumerate(self._optimise(tile, priors, canvas, generator), 1):
+                estimate = estimate._replace(mean=estimate.mean + (given[window] - tile.y))
                 piece = Piece(
                     (index, written, rows.core, columns.core), _cut(estimate, rows, columns)
                 )
-                yield State(step, number, len(jobs), canvas, (*done, piece), estimate)
+                yield State(step, number, len(jobs), canvas, seen, (*done, piece), estimate)
             done += (piece,)
 
     def _prepared(self, seen: Observation, priors: list[Prior]) -> tuple[Observation, list[Prior]]:

@@ -58,6 +58,9 @@ class PaperScoreDVI(Method):
         for name, value in vars(self).items():
             if type(value) in (int, float):
                 require(name, value, or_zero=name in ("decay", "restarts"))
+        for name in ("components", "samples", "restarts", "width", "depth"):
+            if not isinstance(getattr(self, name), int):
+                raise ValueError(f"{name} must be a whole number, not {getattr(self, name)!r}")
         if self.decay >= 1:
             raise ValueError(f"decay must be below 1, not {self.decay}")
 

@@ -31,6 +31,11 @@ class NoiseModel(ABC):
         """Whether x may be zero or negative."""
         return False
 
+    @property
+    def quantum(self) -> float:
+        """What one photon adds to y, or 0 if nothing is counted."""
+        return 0.0
+
     @abstractmethod
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         """Draw a noisy y from the clean x."""

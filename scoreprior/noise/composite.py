@@ -8,7 +8,7 @@ from torch import Generator, Tensor
 
 from scoreprior.noise import kernels
 from scoreprior.noise.base import NoiseModel, normal_like, require
-from scoreprior.noise.solvers import newton
+from scoreprior.noise.solvers import conjugate_gradients, newton
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Filtered(NoiseModel):
     @property
     def signed(self) -> bool:
         return self.inner.signed
+
+    @property
+    def quantum(self) -> float:
+        return self.inner.quantum
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return kernels.apply(self.kernel, self.inner.sample(x, generator))
@@ -68,6 +72,10 @@ class PlusGaussian(NoiseModel):
     def signed(self) -> bool:
         return self.inner.signed
 
+    @property
+    def quantum(self) -> float:
+        return self.inner.quantum
+
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return self.inner.sample(x, generator) + self.sigma * normal_like(x, generator)
 
@@ -82,6 +90,22 @@ class PlusGaussian(NoiseModel):
 
         start = self.inner.sample(x, Generator(x.device).manual_seed(0))
         return (newton(residual, start, coupled=True) - y) / self.sigma**2
+
+    def finite_score(self, x: Tensor, y: Tensor) -> Tensor:
+        """That of a Gaussian with the same moments, since Newton's method crawls near black.
+
+        With U the linear part of `unbias`, U y has mean x and covariance D + sigma^2 U U^T.
+        """
+        if self.signed:
+            return super().finite_score(x, y)
+        z, transposed = torch.func.vjp(self.unbias, y)[:2]
+        forward = torch.func.vjp(lambda v: transposed(v)[0], y)[1]
+        variance = self.inner.covariance(x.clamp(min=0))[0]
+
+        def times(v: Tensor) -> Tensor:
+            return variance * v + self.sigma**2 * forward(transposed(v)[0])[0]
+
+        return transposed(conjugate_gradients(times, x - z))[0]
 
     def invert(self, y: Tensor, score: Tensor) -> Tensor:
         """Tweedie's formula takes off the Gaussian noise, and the inner solver the rest (1.13)."""

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +20,8 @@ CORRELATED = 0.12  # between neighbours; white noise comes out below 0.05
 VARIANCE_ERROR, SKEW_ERROR = 0.06, 0.06  # what the denoiser's own faults add to each
 PRICE_OF_A_PARAMETER = 2.0
 RAYLEIGH_MEAN, RAYLEIGH_STD, RAYLEIGH_SKEW = math.sqrt(math.pi / 2), 0.6551, 0.6311
-RAYLEIGH_EDGE = -2.0  # stds: its 0.5% quantile is -1.76, which the denoiser's errors blur
+# In stds. Its 0.5% quantile is -1.76, which the denoiser's errors blur, and more if it is weak.
+RAYLEIGH_EDGE, BLURRED_EDGE = -2.0, -2.35
 
 
 class Moments(NamedTuple):
@@ -60,8 +62,9 @@ def estimate(y: Tensor, mean: Tensor, std: Tensor) -> NoiseModel:
         [level[rows].mean(), (energy + doubt)[rows].mean(), centred[rows].pow(3).mean()]
         for rows in flat
     ]
-    edged = centred[torch.cat(flat)].flatten().quantile(0.005) > RAYLEIGH_EDGE
-    fits = _candidates(Moments(*torch.tensor(by_band).T), bool(edged))
+    calm = centred[torch.cat(flat)]
+    edge = float(np.quantile(calm, 0.005)) if len(calm) >= 6 else -math.inf
+    fits = _candidates(Moments(*torch.tensor(by_band).T), edge)
     return min(fits, key=lambda fit: fit[0])[1]
 
 
@@ -73,7 +76,7 @@ def _bands(level: Tensor) -> list[Tensor]:
     return [order[band == i] for i in range(BINS) if (band == i).sum() >= 4] or [order]
 
 
-def _candidates(seen: Moments, edged: bool) -> Iterator[tuple[float, NoiseModel]]:
+def _candidates(seen: Moments, edge: float) -> Iterator[tuple[float, NoiseModel]]:
     """Each family at its best level, with how badly it fits."""
 
     def scaled(shape: Tensor) -> float:
@@ -93,8 +96,10 @@ def _candidates(seen: Moments, edged: bool) -> Iterator[tuple[float, NoiseModel]
     yield misfit(gain * level, (gain / level).sqrt()), Poisson(1 / gain)
     ratio = math.sqrt(scaled(level**2))  # std over mean
     yield misfit((ratio * level) ** 2, 2 * ratio), Gamma(ratio**-2)
-    # Strong Gamma noise is as skewed as Rayleigh noise, but has no sharp lower edge.
-    if ratio < 0.2 or (edged and ratio < 0.9 * RAYLEIGH_STD / RAYLEIGH_MEAN):
+    # Rayleigh noise implies a darker clean image, so it must be plain to see: strong, skewed, and
+    # with a lower edge, which Gamma noise of the same skew lacks.
+    plain = seen.skew.median() > 0.3 and edge > (RAYLEIGH_EDGE if ratio > 0.2 else BLURRED_EDGE)
+    if plain and 0.07 < ratio < 0.9 * RAYLEIGH_STD / RAYLEIGH_MEAN:
         sigma = ratio / (RAYLEIGH_STD - RAYLEIGH_MEAN * ratio)
         yield misfit((ratio * level) ** 2, RAYLEIGH_SKEW), Rayleigh(sigma)
     for floor in (torch.logspace(-0.9, 0.4, 20) * level.mean()).tolist():

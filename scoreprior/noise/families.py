@@ -105,6 +105,10 @@ class Poisson(Unbiased):
     def __post_init__(self) -> None:
         require("rate", self.rate)
 
+    @property
+    def quantum(self) -> float:
+        return 1 / self.rate
+
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return torch.poisson(self.rate * x, generator) / self.rate
 

@@ -36,7 +36,7 @@ def newton(residual: Function, x: Tensor, coupled: bool = False) -> Tensor:
     for _ in range(MOST_STEPS):
         r, jacobian = torch.func.vjp(residual, x)[:2]
         if coupled:
-            step = _conjugate_gradients(lambda v, times=jacobian: times(v)[0], r)  # type: ignore[misc]
+            step = conjugate_gradients(lambda v, times=jacobian: times(v)[0], r)  # type: ignore[misc]
         else:
             step = r / jacobian(torch.ones_like(r))[0]
         step = step.nan_to_num(0, 0, 0)
@@ -51,7 +51,8 @@ def newton(residual: Function, x: Tensor, coupled: bool = False) -> Tensor:
     return x
 
 
-def _conjugate_gradients(times: Function, b: Tensor) -> Tensor:
+def conjugate_gradients(times: Function, b: Tensor) -> Tensor:
+    """Solve times(x) = b, for a symmetric, positive definite map."""
     x, r, direction = torch.zeros_like(b), b, b
     for _ in range(MOST_STEPS):
         energy = r.square().sum()

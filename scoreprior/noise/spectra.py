@@ -2,11 +2,12 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from scoreprior.noise import kernels
 
 RADIUS = 4
-GRID = 32
+GRID = 240
 
 
 def correlations(noise: Tensor) -> Tensor:
@@ -28,16 +29,17 @@ def shaping_kernel(correlation: Tensor, power: float, floor: float) -> kernels.K
 
     The spectrum is held above `floor` times its peak, so that the kernel can be inverted.
     """
-    padded = correlation.new_zeros(GRID, GRID)
-    padded[: 2 * RADIUS + 1, : 2 * RADIUS + 1] = correlation
-    spectrum = torch.fft.rfft2(padded.roll((-RADIUS, -RADIUS), (0, 1))).real
+    spectrum = _response(correlation)
     response = spectrum.clamp(min=floor * float(spectrum.max())) ** power
     taps = _middle(torch.fft.irfft2(response, (GRID, GRID)))
     # Cutting the kernel short ripples its response. Weight at the centre lifts all of it.
-    padded[: 2 * RADIUS + 1, : 2 * RADIUS + 1] = taps
-    cut = torch.fft.rfft2(padded.roll((-RADIUS, -RADIUS), (0, 1))).real
-    taps[RADIUS, RADIUS] += (0.5 * response.min() - cut.min()).clamp(min=0)
+    taps[RADIUS, RADIUS] += (0.5 * response.min() - _response(taps).min()).clamp(min=0)
     return kernels.as_kernel((taps / taps.sum()).cpu().numpy())
+
+
+def _response(taps: Tensor) -> Tensor:
+    padded = functional.pad(taps, (0, GRID - len(taps)) * 2)
+    return torch.fft.rfft2(padded.roll((-RADIUS, -RADIUS), (0, 1))).real
 
 
 def _middle(wrapped: Tensor) -> Tensor:

@@ -16,10 +16,11 @@ from scoreprior.noise.records import from_record
 from scoreprior.priors.base import check_batch
 from scoreprior.priors.network import Placeable, UNet, local_mean
 from scoreprior.priors.storage import Stored
-from scoreprior.ranges import peak
+from scoreprior.ranges import outliers, peak
 
 AR_DAE, NOISIER2NOISE, NEIGHBOR2NEIGHBOR = "ar-dae", "noisier2noise", "neighbor2neighbor"
 NOISIER_DRAWS = 50
+FEWEST_PHOTONS = 3
 LEAST_VARIANCE = 0.01
 TILE, HALO = 512, 32
 
@@ -106,13 +107,17 @@ class Score(Stored):
         self, y: Tensor, noise: NoiseModel | None, generator: Generator
     ) -> tuple[Tensor, Tensor]:
         """The clean image's estimate, and the score that gave it."""
-        noise = self._checked(y, noise)
-        if self.loss != AR_DAE:
-            return noise.unbias(self._baseline(y, generator)), self(y)
+        held, kept = without_outliers(y)
+        noise = self._checked(held, noise)
         if self.added:
-            y, noise = y + self.added * normal_like(y, generator), PlusGaussian(noise, self.added)
-        score = self(y)
-        return noise.invert(y, score), score
+            held = held + self.added * normal_like(y, generator)
+            noise = PlusGaussian(noise, self.added)
+        score = self(held)
+        if self.loss == AR_DAE:
+            estimate = noise.invert(held, score)
+        else:
+            estimate = noise.unbias(self._baseline(held, generator))
+        return estimate.where(kept, y), score * kept
 
     def _baseline(self, y: Tensor, generator: Generator) -> Tensor:
         """The baselines learn E[y | x] itself, and invert nothing."""
@@ -164,4 +169,21 @@ class Score(Stored):
                 f"this score was fitted to values up to about {fitted:.3g}, and the image's reach "
                 f"{found:.3g}; bring it to the same units"
             )
+        if self.loss == AR_DAE:
+            check_photons(model, float(y.mean()))
         return model
+
+
+def without_outliers(y: Tensor) -> tuple[Tensor, Tensor]:
+    """Hot pixels and no-data marks replaced by the mean, and where the values are as they were."""
+    kept = ~torch.from_numpy(outliers(y.numpy(force=True))).to(y.device)
+    return y.where(kept, y[kept].mean()), kept
+
+
+def check_photons(noise: NoiseModel, level: float) -> None:
+    """Near a count of zero the density has an edge, where the rule for added noise (1.13) fails."""
+    if noise.quantum and level < FEWEST_PHOTONS * noise.quantum:
+        raise ValueError(
+            f"inverting a score needs {FEWEST_PHOTONS} photons a pixel on average, and there are "
+            f"{level / noise.quantum:.2g}; give this noise to the bundled prior instead"
+        )

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from scoreprior.filters import blur
 from scoreprior.noise.base import seeded
@@ -51,7 +51,16 @@ class CallablePrior(WhitePrior):
         self.denoiser = denoiser
 
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
-        mean = self.denoiser(y.clone(), sigma)
+        # In training mode, a module would learn batch statistics from the image.
+        parts = self.denoiser.modules() if isinstance(self.denoiser, nn.Module) else []
+        training = [part for part in parts if part.training]
+        try:
+            for part in training:
+                part.training = False
+            mean = self.denoiser(y.clone(), sigma)
+        finally:
+            for part in training:
+                part.training = True
         if not isinstance(mean, Tensor) or mean.shape != y.shape or not mean.isfinite().all():
             raise ValueError(
                 f"the prior must return a finite tensor shaped like its input, {tuple(y.shape)}"

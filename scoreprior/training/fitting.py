@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from scoreprior.files import is_result
 from scoreprior.hardware import choose_device
 from scoreprior.images.arrays import Canvas, ChannelAxis
 from scoreprior.images.reading import image_files, read
@@ -48,6 +49,7 @@ def fit_score(
     return score
 
 
+@torch.inference_mode(False)
 def learning(
     task: ScoreTask, device: str | torch.device | None = None
 ) -> Iterator[tuple[int, Score]]:
@@ -76,7 +78,8 @@ def _tensors(images: Any, channel_axis: ChannelAxis) -> Iterator[Tensor]:
     """Each (C, H, W) image, in its own units."""
     if isinstance(images, str | os.PathLike):
         path = Path(images)
-        for file in image_files(path, recursive=True) if path.is_dir() else [path]:
+        found = image_files(path, recursive=True) if path.is_dir() else []
+        for file in [f for f in found if not is_result(f)] if found else [path]:
             for page in read(file).pages:
                 for group in page.groups():
                     yield from _tensors(group, -1)

@@ -1,6 +1,7 @@
 """The settings of a training run, apart from torch so that `--help` can show them."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 WARM_UP = 100
@@ -18,8 +19,11 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not (self.steps > 0 and self.batch > 0 and 0 < self.rate < 1):
-            raise ValueError(f"steps and batch must be positive, and rate from 0 to 1: {self}")
+        whole = all(isinstance(n, Integral) and n > 0 for n in (self.steps, self.batch))
+        if not (whole and 0 < self.rate < 1):
+            raise ValueError(
+                f"steps and batch must be positive integers, and rate from 0 to 1: {self}"
+            )
 
     def rate_at(self, step: int) -> float:
         warm_up = min(WARM_UP, self.steps / 10)

@@ -11,7 +11,14 @@ from scoreprior.noise import NoiseModel, PlusGaussian, kernels
 from scoreprior.noise.base import seeded
 from scoreprior.noise.records import to_record
 from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
-from scoreprior.priors.score import AR_DAE, NEIGHBOR2NEIGHBOR, Score, ScoreNet
+from scoreprior.priors.score import (
+    AR_DAE,
+    NEIGHBOR2NEIGHBOR,
+    Score,
+    ScoreNet,
+    check_photons,
+    without_outliers,
+)
 from scoreprior.ranges import peak
 from scoreprior.training.dice import Dice
 from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
@@ -20,6 +27,7 @@ from scoreprior.training.recipe import Recipe
 
 SMALLEST, CROP = 32, 64
 ADDED = 0.2  # of the noise's std: the paper adds 5 grey levels to noise of about 25
+MERGING = 0.8  # photons: enough to merge the counts into a smooth density
 
 
 class ScoreTask(Task):
@@ -37,6 +45,7 @@ class ScoreTask(Task):
             raise ValueError(f"each side of each image needs {SMALLEST} pixels, not {shortest}")
         if any(len(image) != 3 for image in images):
             images = [plane[None] for image in images for plane in image]
+        images = [without_outliers(image)[0] for image in images]
         self.noise, self.objective, self.recipe = noise, loss, recipe
         # Neighbor2Neighbor learns from sub-images of half the side.
         self.side = min(CROP * (1 + (loss == NEIGHBOR2NEIGHBOR)), (shortest - 8) // 16 * 16)
@@ -46,7 +55,11 @@ class ScoreTask(Task):
         unit = float(_flat_noise(noise, level).std())
         if not 0 < unit < 4 * top:
             raise ValueError(f"{noise} does not fit these images; give it in their own units")
-        self.added = ADDED * unit if loss == AR_DAE and not noise.smooth else 0.0
+        self.added = 0.0
+        if loss == AR_DAE:
+            check_photons(noise, level)
+            share = max(ADDED, MERGING * (noise.quantum / level) ** 0.5)
+            self.added = 0.0 if noise.smooth else share * unit
         whole = PlusGaussian(noise, self.added) if self.added else noise
         self.shape = {"channels": len(images[0]), **_conditioning(whole, level, top)}
         self.images = [self._whitened(image) for image in images]
