@@ -22,6 +22,7 @@ plugins:
           options:
             heading_level: 3
             members_order: source
+            merge_init_into_class: true
             separate_signature: true
             show_root_heading: true
             show_root_full_path: false

@@ -51,9 +51,8 @@ def unclipped(residual: Tensor, tau: Tensor, side: Tensor) -> tuple[Tensor, Tens
     Its q is the likelihood N(0, 1 / tau), cut off at the value seen.
     """
     std = tau.rsqrt()
-    cut = (side * residual / std).clamp(-8, 30)
-    # phi(t) / (1 - Phi(t)), from log Phi since both vanish together.
-    log_mass = torch.special.log_ndtr(-cut)
+    cut = (side * residual / std).clamp(-10, 10)  # beyond this, float32 loses the tail
+    log_mass = ((cut / 2**0.5).erfc() / 2).log()
     hazard = (-(cut.square() + LOG_2_PI) / 2 - log_mass).exp()
     entropy = std.log() + log_mass + (LOG_2_PI + 1 + cut * hazard) / 2
     mean = side * torch.maximum(std * hazard, side * residual)

@@ -18,7 +18,7 @@ class Stabiliser:
 
     def __init__(self, noise: NoiseModel, z: Tensor, floor: float = 0.25) -> None:
         low, high = float(z.min()), float(z.max())
-        typical, neighbours = noise.describe(z.abs().mean().double().cpu().view(1, 1))
+        typical, neighbours = noise.describe(z.abs().mean().cpu().double().view(1, 1))
         least = floor * float(typical) or 1.0
         levels = torch.linspace(low - least, high + least, LEVELS, dtype=torch.float64)
         std = noise.describe(levels.clamp(min=0)[None])[0][0]

@@ -30,6 +30,9 @@ class Task(Dataset[list[Batch]], ABC):
     record: dict[str, Any]
     """All the settings: they are saved with the net, and must match for a run to resume."""
 
+    simulated = False
+    """Whether batches are slow to make, so that a GPU needs other processes to feed it."""
+
     @abstractmethod
     def new_net(self) -> Any: ...
 
@@ -52,7 +55,7 @@ class Trainer:
 
     def run(self) -> Iterator[float]:
         """Train to the recipe's end, yielding the mean loss of each round of steps."""
-        recipe = self.recipe
+        recipe, fed = self.recipe, self.task.simulated and self.device.type != "cpu"
         rounds = DataLoader(
             self.task,
             batch_size=None,
@@ -60,7 +63,7 @@ class Trainer:
             sampler=range(
                 math.ceil(self.step / STEPS_A_ROUND), math.ceil(recipe.steps / STEPS_A_ROUND)
             ),
-            num_workers=0 if self.device.type == "cpu" else min(16, (os.cpu_count() or 1) - 1),
+            num_workers=min(16, (os.cpu_count() or 1) - 1) if fed else 0,
         )
         fast = copy.deepcopy(self.net).placed(self.device, fast_dtype(self.device))
         for batches in rounds:

@@ -20,6 +20,8 @@ from scoreprior.training.simulate import SIZE, Scene, simulate
 class PriorTask(Task):
     """A batch is the clean crops, the noisy ones, what the net is told, and a Survey's fields."""
 
+    simulated = True
+
     def __init__(self, photos: Sequence[Tensor], recipe: Recipe) -> None:
         self.photos, self.recipe = photos, recipe
         self.record = asdict(recipe) | {"photos": len(photos)}
