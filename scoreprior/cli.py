@@ -84,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
             "--method",
             choices=["tweedie", "scoredvi", "scoredvi-paper"],
             default="tweedie",
-            help="one pass (default); better on real photos, and 30 times slower; or as published, "
+            help="one pass (default); better on real photos, and 20 times slower; or as published, "
             "at minutes for each 256 pixels square",
         )
         sub.add_argument("--strength", type=fraction, default=1.0, help="0 to 1 (default: 1)")
