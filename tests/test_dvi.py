@@ -15,7 +15,7 @@ from skimage import data
 import scoreprior as sp
 from scoreprior.cli import main
 from scoreprior.dvi.paper import noise_std
-from scoreprior.dvi.views import Turned
+from scoreprior.dvi.views import Turned, from_afar
 from scoreprior.filters import blur
 from scoreprior.priors.white import CallablePrior
 from scoreprior.training import simulate
@@ -210,3 +210,9 @@ def test_no_data_marks_and_a_large_offset_do_no_harm():
     assert np.array_equal(marked.image[:30, :40], y[:30, :40])
     assert psnr(marked.image[48:], plain.image[48:]) > 40
     assert np.median(marked.std[48:]) == pytest.approx(np.median(plain.std[48:]), rel=0.2)
+
+
+def test_a_shrunken_view_that_removes_nothing_has_no_say():
+    x, y = (torch.tensor(image / 255).float().movedim(2, 0)[None] for image in (CLEAN, NOISY))
+    assert torch.equal(from_afar(lambda small: small, y, x, 0.5), x)
+    assert not torch.equal(from_afar(sp.load_prior(), y, x, 0.5), x)

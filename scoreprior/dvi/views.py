@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional
 
+from scoreprior.filters import wide_blur
 from scoreprior.priors.base import Map, Prior
 
 TURNS = [(), (2, 3), (3, 0), (2, 0), (3,), (2,), (0,), (2, 3, 0)]  # axes to flip; 0 transposes
@@ -56,5 +57,9 @@ def from_afar(prior: Prior, y: Tensor, near: Tensor, zoom: float) -> Tensor:
 
     Shrinking turns blotches into fine grain, and brings more of the scene into the net's view.
     """
-    change = prior(shrunk(y, zoom)) - shrunk(near, zoom)
+    small, first = shrunk(y, zoom), shrunk(near, zoom)
+    second = prior(small)
+    # Shrunken noise can pass for texture. Where little was removed, this view has no say.
+    then, now = (wide_blur((small - x).square().mean(1, True), 8) for x in (first, second))
+    change = (second - first) * ((now / (then + 1e-20) - 0.3) / 0.3).clamp(0, 1)
     return near + functional.interpolate(change, y.shape[2:], mode="bicubic")
