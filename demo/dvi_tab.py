@@ -71,7 +71,11 @@ def build(examples: Examples) -> None:
             weights = gr.Image(label="Mixing weights", elem_id="weights", **crisp)
             shares = gr.HTML(padding=False)
         terms = page.chart(
-            "Terms of the negative ELBO", "step", "nats per value", min_width=300, elem_id="terms"
+            "Terms of the negative ELBO",
+            "step",
+            "change, nats per value",
+            min_width=300,
+            elem_id="terms",
         )
     code = page.footer(
         {
@@ -126,6 +130,7 @@ def build(examples: Examples) -> None:
                 doubt, grain = views.heat(np.sqrt(state["variance"])), views.heat(state["noise"])
                 history = np.array([list(step.values()) for step in state["terms"]])
                 done = f"{len(history)} steps in {state['seconds']:.1f} s"
+                history -= history[0].copy()
                 verb = "Working:" if "last" not in state else "Finished"
                 if "last" in state and state["seconds"] > work.MOST_SECONDS:
                     verb = "Out of time after"

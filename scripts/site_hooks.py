@@ -32,9 +32,9 @@ MENDS = {
     "<mo>&#x0002F;</mo>": '<mo lspace="0" rspace="0">/</mo>',
     "<mo>&#x022A4;</mo>": "<mi>&#x022A4;</mi>",
     "<mover>": '<mover accent="true">',
-    "<mo>&#x0005E;</mo>": '<mo stretchy="false">&#x00302;</mo>',
-    '<mo stretchy="true">&#x000AF;</mo>': '<mo stretchy="false">&#x00304;</mo>',
-    '<mo stretchy="false">&#x0007E;</mo>': '<mo stretchy="false">&#x00303;</mo>',
+    "<mo>&#x0005E;</mo>": '<mo stretchy="false">&#x002C6;</mo>',
+    '<mo stretchy="true">&#x000AF;</mo>': '<mo stretchy="false">&#x000AF;</mo>',
+    '<mo stretchy="false">&#x0007E;</mo>': '<mo stretchy="false">&#x002DC;</mo>',
     **{f"<mi>{f}</mi>": f'<mo lspace="0.15em" rspace="0.15em">{f}</mo>' for f in ("log", "exp")},
 }
 MATHS = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
