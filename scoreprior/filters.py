@@ -26,6 +26,11 @@ def extend(x: Tensor, rows: int, columns: int) -> Tensor:
     return x
 
 
+def extend_to_multiple(x: Tensor, stride: int) -> Tensor:
+    """Mirror `x` until `stride` divides its sides."""
+    return extend(x, *(math.ceil(side / stride) * stride for side in x.shape[-2:]))
+
+
 def convolve(x: Tensor, kernel: Tensor) -> Tensor:
     """Correlate each plane with an odd-sized kernel, repeating the edge pixels."""
     rows, columns = (side // 2 for side in kernel.shape)

@@ -12,7 +12,7 @@ from scoreprior.dvi.elbo import Hyperprior, Q
 from scoreprior.dvi.method import Estimate, Method, Tile
 from scoreprior.dvi.nets import Nets
 from scoreprior.dvi.views import Turned
-from scoreprior.filters import extend
+from scoreprior.filters import extend_to_multiple
 from scoreprior.images.arrays import Canvas
 from scoreprior.noise.base import normal_like, require
 from scoreprior.priors.base import Prior
@@ -127,7 +127,6 @@ class PaperScoreDVI(Method):
 
 def noise_std(y: Tensor) -> float:
     """From the finest detail of the 16 stride-4 sub-images, in which camera noise is white."""
-    padded = extend(y, *(-(-side // 8) * 8 for side in y.shape[2:]))
-    parts = functional.pixel_unshuffle(padded, 4)
+    parts = functional.pixel_unshuffle(extend_to_multiple(y, 8), 4)
     a, b, c, d = (parts[..., i::2, j::2] for i in (0, 1) for j in (0, 1))
     return float((a - b - c + d).abs().median()) / (2 * 0.6745)

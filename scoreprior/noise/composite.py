@@ -11,8 +11,20 @@ from scoreprior.noise.base import NoiseModel, normal_like, require
 from scoreprior.noise.solvers import conjugate_gradients, newton
 
 
+class _Around(NoiseModel):
+    inner: NoiseModel
+
+    @property
+    def signed(self) -> bool:
+        return self.inner.signed
+
+    @property
+    def quantum(self) -> float:
+        return self.inner.quantum
+
+
 @dataclass(frozen=True)
-class Filtered(NoiseModel):
+class Filtered(_Around):
     """y = A inner(x): the signal and its noise are both convolved with an invertible `kernel`."""
 
     inner: NoiseModel
@@ -24,14 +36,6 @@ class Filtered(NoiseModel):
     @property
     def smooth(self) -> bool:
         return self.inner.smooth
-
-    @property
-    def signed(self) -> bool:
-        return self.inner.signed
-
-    @property
-    def quantum(self) -> float:
-        return self.inner.quantum
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return kernels.apply(self.kernel, self.inner.sample(x, generator))
@@ -58,7 +62,7 @@ class Filtered(NoiseModel):
 
 
 @dataclass(frozen=True)
-class PlusGaussian(NoiseModel):
+class PlusGaussian(_Around):
     """y = inner(x) + sigma n: white Gaussian noise comes last."""
 
     inner: NoiseModel
@@ -67,14 +71,6 @@ class PlusGaussian(NoiseModel):
 
     def __post_init__(self) -> None:
         require("sigma", self.sigma)
-
-    @property
-    def signed(self) -> bool:
-        return self.inner.signed
-
-    @property
-    def quantum(self) -> float:
-        return self.inner.quantum
 
     def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
         return self.inner.sample(x, generator) + self.sigma * normal_like(x, generator)

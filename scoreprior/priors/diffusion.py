@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scoreprior.filters import extend
+from scoreprior.filters import extend_to_multiple
 from scoreprior.hardware import fast_dtype
 from scoreprior.images.tiles import tiles
 from scoreprior.noise.base import seeded
@@ -53,7 +53,7 @@ class DiffusionPrior(WhitePrior):
         mean = torch.empty_like(y)
         for rows, columns in spans:
             window = y[..., rows.window, columns.window]
-            window = extend(window, *(-(-n // self.stride) * self.stride for n in window.shape[2:]))
+            window = extend_to_multiple(window, self.stride)
             count = max(1, PIXELS_A_BATCH // window[0, 0].numel())
             clean = torch.cat([self._clean(2 * w - 1, 2 * sigma) for w in window.split(count)])
             mean[..., rows.core, columns.core] = (clean[..., rows.inner, columns.inner] + 1) / 2

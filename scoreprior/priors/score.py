@@ -1,6 +1,5 @@
 """A score s(y) = grad log p(y) that was learned from noisy images alone."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
-from scoreprior.filters import blur, extend
+from scoreprior.filters import blur, extend_to_multiple
 from scoreprior.images.tiles import tiles
 from scoreprior.noise import NoiseModel, PlusGaussian, kernels
 from scoreprior.noise.base import normal_like
@@ -146,8 +145,7 @@ class Score(Stored):
         for picture, target in zip(pictures, out, strict=True):
             for rows, columns in tiles(w.shape[2], w.shape[3], TILE, HALO, stride):
                 window = picture[..., rows.window, columns.window]
-                size = (math.ceil(side / stride) * stride for side in window.shape[2:])
-                part = function(extend(window, *size))
+                part = function(extend_to_multiple(window, stride))
                 target[..., rows.core, columns.core] = part[..., rows.inner, columns.inner]
         return out.reshape(w.shape)
 

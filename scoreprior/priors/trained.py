@@ -6,7 +6,7 @@ import math
 import torch
 from torch import Tensor
 
-from scoreprior.filters import extend, keep_light
+from scoreprior.filters import extend_to_multiple, keep_light
 from scoreprior.images.tiles import tiles
 from scoreprior.priors.base import Map, Prior, channel_groups, check_batch
 from scoreprior.priors.network import Denoiser, describe_noise
@@ -61,8 +61,7 @@ class TrainedPrior(Prior, Stored):
         rounding = whole.step.minimum((whole.high - whole.low) / 128) / math.sqrt(12)
 
         def padded(x: Tensor) -> Tensor:
-            size = (math.ceil(side / net.stride) * net.stride for side in x.shape[2:])
-            return extend(x, *size).expand(-1, 3, -1, -1)
+            return extend_to_multiple(x, net.stride).expand(-1, 3, -1, -1)
 
         for rows, columns in tiles(y.shape[2], y.shape[3], TILE, HALO, net.stride):
             window, *noise = (padded(x[..., rows.window, columns.window]) for x in (y, *maps))
