@@ -65,8 +65,9 @@ class Components:
             self.shares = [*[1.0] * len(priors), SIMILAR / 2]
             return
         blind = next(prior for prior in priors if prior.structured)
+        zoomed = {zoom: blind.within(shrunk(whole, zoom)) for zoom in ZOOMS}
         afar = [
-            (from_afar(Turned(blind.within(shrunk(whole, zoom)), turn), y, mean, zoom), std)
+            (from_afar(Turned(zoomed[zoom], turn), y, mean, zoom), std)
             for turn, zoom in enumerate(ZOOMS * 2)
         ]
         told = [TOLD if prior.structured else NEAR for prior in priors]

@@ -1,4 +1,4 @@
-"""ScoreDVI by coordinate ascent: each factor of q in turn is set to its optimum. No net is fitted.
+"""ScoreDVI by coordinate ascent: the factors of q are set in turn, and no net is fitted.
 
 Given the noise, the best q(x) is the posterior under that noise, and Tweedie's formula gives its
 mean in one pass of the prior. So nothing is sampled, and the bias of S6 does not arise.
@@ -112,7 +112,6 @@ class Ascent:
         mean, variance = elbo.fuse(self.q)
         if self.components.measured:
             keep_light(mean, self.tile.y)
-        weights = self.q.pi.mean((1, 2)).expand(-1, *mean.shape[2:])
         q, p = self.q, self.p
         # The clipped values and the shift are unknowns of the likelihood, so L1 pays for them.
         extra = (self.stiffness * self.shift.square()).sum() / 2 - self.entropy
@@ -121,7 +120,7 @@ class Ascent:
             parts = elbo.terms(r, q, p)
             return parts | {"L1": parts["L1"] + extra}
 
-        return Estimate(mean, variance, noise.variance.sqrt(), weights, terms)
+        return Estimate(mean, variance, noise.variance.sqrt(), q.pi, terms)
 
     def _residuals(self) -> tuple[Tensor, Tensor]:
         """E[y - x] and E[(y - x)^2], where y is what a clipped pixel would have been."""

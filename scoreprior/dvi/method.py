@@ -30,12 +30,12 @@ class Tile(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """An optimiser's step on a tile. All but `weights`, which is (K, H, W), are shaped like it."""
+    """An optimiser's step on a tile. The maps are shaped like it, and `pi` is that of q."""
 
     mean: Tensor
     variance: Tensor
     noise: Tensor
-    weights: Tensor
+    pi: Tensor
     terms: Callable[[], dict[str, Tensor]]
 
 
@@ -80,7 +80,8 @@ class State:
     @cached_property
     def weights(self) -> Any:
         """The mixing weights pi in the current tile, averaged over channels: a (K, H, W) array."""
-        return self._latest.weights.numpy(force=True)
+        pi, size = self._latest.pi, self._latest.mean.shape[2:]
+        return pi.mean((1, 2)).expand(-1, *size).numpy(force=True)
 
     @cached_property
     def terms(self) -> dict[str, float]:

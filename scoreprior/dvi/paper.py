@@ -109,9 +109,8 @@ class PaperScoreDVI(Method):
             mean, variance = elbo.fuse(q)
             average = mean if average is None else mean.lerp(average, self.decay)
             noise = (q.pi * q.beta / q.alpha).sum(0).sqrt()
-            weights = q.pi.mean((1, 2)).expand(-1, *y.shape[2:])
             values = {name: term.detach() for name, term in parts.items()}
-            yield Estimate(average, variance, noise, weights, values.copy)
+            yield Estimate(average, variance, noise, q.pi, values.copy)
 
     def _prior_part(self, q: Q, priors: list[Prior], generator: Generator) -> Tensor:
         """Not -E log p(x), but a sum with the same gradient. As in S2.1, none reaches pi."""
