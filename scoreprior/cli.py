@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import scoreprior
-from scoreprior.training.recipe import Recipe
+from scoreprior.training.recipe import FULL, SMALL
 
 NOISE_HELP = """\
 noise models, with numbers in the file's own units:
@@ -107,13 +107,18 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument(
         "-o", "--output", type=Path, required=True, metavar="OUT", help="the prior's folder"
     )
+    train.add_argument(
+        "--full",
+        action="store_true",
+        help="train the bundled prior's larger net, by its recipe: for a GPU",
+    )
     meanings = {
         "steps": "updates",
-        "batch": "64-pixel crops a step",
+        "batch": "crops a step",
         "rate": "peak learning rate",
         "seed": "of all random choices",
     }
-    for name, default in asdict(Recipe()).items():
+    for name, default in asdict(SMALL.recipe).items():
         train.add_argument(
             f"--{name}",
             type=type(default),
@@ -183,16 +188,19 @@ def _train(arguments: argparse.Namespace) -> None:
     """Train a prior on clean photos, or a score on noisy ones. Repeat the command to resume."""
     from scoreprior.training import fitting, folder, prior_task
 
-    settings = {name: getattr(arguments, name) for name in asdict(Recipe())}
-    recipe, noise = Recipe().but(**settings), _noise(arguments)
+    plan = FULL if arguments.full else SMALL
+    settings = {name: getattr(arguments, name) for name in asdict(plan.recipe)}
+    plan, noise = plan._replace(recipe=plan.recipe.but(**settings)), _noise(arguments)
     folder.check_target(arguments.output)
     task: Any
+    if noise is not None and arguments.full:
+        raise ValueError("--full is for clean photos, and cannot go with --noise")
     if noise is not None:
         task = fitting.score_task(arguments.photos, noise, arguments.loss or "ar-dae", **settings)
     elif arguments.loss:
         raise ValueError("--loss is for noisy images, and needs --noise")
     else:
-        task = prior_task.PriorTask(folder.clean_photos(arguments.photos), recipe)
+        task = prior_task.PriorTask(folder.clean_photos(arguments.photos), plan)
     folder.train(task, arguments.output, arguments.device)
     print(arguments.output)
 

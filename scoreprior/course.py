@@ -30,7 +30,7 @@ def draw(model: NoiseModel, x: Tensor, seed: int = 0) -> Tensor:
 
 def through_a_camera(x: Tensor, grain: float = 0.06) -> Tensor:
     """Simulated sensor noise, demosaiced, tone-mapped, clipped and rounded."""
-    return 255 * quantise(raw_camera(x / 255, Dice(0), grain))
+    return 255 * quantise(raw_camera(x / 255, Dice(0), grain)[0])
 
 
 def psnr(estimate: Tensor, truth: Tensor) -> float:

@@ -11,7 +11,7 @@ from scoreprior import tweedie
 from scoreprior.dvi.fast import ScoreDVI
 from scoreprior.dvi.method import Method
 from scoreprior.dvi.paper import PaperScoreDVI
-from scoreprior.images.arrays import Canvas, ChannelAxis
+from scoreprior.images.arrays import ChannelAxis
 from scoreprior.noise import NoiseModel
 from scoreprior.noise.base import seeded
 from scoreprior.observation import observe
@@ -57,8 +57,8 @@ def denoise(
     if not (isinstance(method, Method) or (isinstance(method, str) and method in METHODS)):
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     optimiser = METHODS[method] if isinstance(method, str) else method
-    prior, canvas = as_prior(prior), Canvas(image, channel_axis)
-    seen = observe(canvas, noise, device)
+    prior = as_prior(prior)
+    canvas, seen = observe(image, channel_axis, noise, device)
     if optimiser is not None:
         (last,) = deque(optimiser.states(canvas, seen, prior, seed), maxlen=1)
         return Result(

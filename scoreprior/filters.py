@@ -36,8 +36,12 @@ def convolve(x: Tensor, kernel: Tensor) -> Tensor:
     rows, columns = (side // 2 for side in kernel.shape)
     planes = x.reshape(1, -1, *x.shape[-2:])
     planes = functional.pad(planes, (columns, columns, rows, rows), mode="replicate")
-    weight = kernel.to(x).expand(planes.shape[1], 1, -1, -1)
-    return functional.conv2d(planes, weight, groups=planes.shape[1]).reshape(x.shape)
+    # With so few taps and planes, shifted sums are several times faster than conv2d.
+    total, (height, width) = x.new_zeros(1, planes.shape[1], *x.shape[-2:]), x.shape[-2:]
+    for top, taps in enumerate(kernel.tolist()):
+        for left, tap in enumerate(taps):
+            total.add_(planes[..., top : top + height, left : left + width], alpha=tap)
+    return total.view(x.shape)
 
 
 def blur(x: Tensor, width: float) -> Tensor:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from scoreprior.filters import blur, wide_blur
 from scoreprior.hardware import choose_device
-from scoreprior.images.arrays import Canvas
+from scoreprior.images.arrays import Canvas, ChannelAxis
 from scoreprior.noise import NoiseModel
 from scoreprior.noise.estimation import estimate
 from scoreprior.priors.survey import sample_blocks
@@ -69,11 +70,17 @@ class Observation:
 
 
 def observe(
-    canvas: Canvas, noise: NoiseModel | None, device: str | torch.device | None
-) -> Observation:
+    image: ArrayLike | Tensor,
+    channel_axis: ChannelAxis,
+    noise: NoiseModel | None,
+    device: str | torch.device | None,
+) -> tuple[Canvas, Observation]:
+    """What a caller gave, checked and put on the device."""
     if not isinstance(noise, NoiseModel | None):
         raise ValueError(f"noise must be a noise model, such as Gaussian(25), not {noise!r}")
-    return Observation(canvas.batch.to(choose_device(device)), noise, canvas.offset, canvas.scale)
+    chosen = choose_device(device)
+    canvas = Canvas(image, channel_axis, chosen)
+    return canvas, Observation(canvas.batch.to(chosen), noise, canvas.offset, canvas.scale)
 
 
 def _rough_guess(unbiased: Tensor, noise: NoiseModel) -> Tensor:

@@ -24,18 +24,21 @@ class Result:
         score: Tensor | None = None,
     ) -> None:
         self._canvas, self._seen, self._mean, self._score = canvas, seen, mean, score
-        self._std = None if std is None else std.mul_(canvas.scale)
+        self._std = std
         self.image: Any = canvas.image(mean, strength, bounded)
         """The denoised image, with the shape, type and units of the input."""
-        self.std: Any = None if self._std is None else canvas.floats(self._std)
+
+    @cached_property
+    def std(self) -> Any:
         """The posterior std of each value, in float32. None from a learned score."""
+        return None if self._std is None else self._canvas.floats(self._std * self._canvas.scale)
 
     @cached_property
     def noise(self) -> NoiseModel:
         """The noise model that was given, or else the one that best explains what was removed."""
         if self._seen.noise is None:
             assert self._std is not None
-            self._seen = self._seen.explained(self._mean, self._std / self._seen.scale)
+            self._seen = self._seen.explained(self._mean, self._std)
         assert self._seen.noise is not None
         return self._seen.noise
 

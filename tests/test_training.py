@@ -54,7 +54,7 @@ def test_demosaicing_keeps_the_samples_and_restores_a_plane(seed):
 @given(seeds)
 def test_a_noiseless_camera_returns_the_scene(seed):
     scene = PHOTO[:, :64, :64] / 255
-    assert (cameras.raw_camera(scene, Dice(seed), 0) - scene).abs().max() < 1 / 255
+    assert (cameras.raw_camera(scene, Dice(seed), 0)[0] - scene).abs().max() < 1 / 255
 
 
 def test_the_loss_is_least_at_the_posterior_mean_and_std():
@@ -70,7 +70,7 @@ def test_the_loss_is_least_at_the_posterior_mean_and_std():
 def test_orthogonalise_approaches_the_polar_factor():
     matrix = Dice(0).normal(16, 64)
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    assert torch.linalg.matrix_norm(orthogonalise(matrix) - left @ right, 2) < 0.35
+    assert torch.linalg.matrix_norm(orthogonalise(matrix[None])[0] - left @ right, 2) < 0.35
 
 
 def test_training_learns_and_resumes_to_the_same_weights(folder, monkeypatch, capsys):

@@ -94,7 +94,7 @@ class State:
         batch = self._canvas.batch
         whole = batch.clone() if name == "mean" else torch.zeros_like(batch)
         for piece in self._pieces:
-            whole[piece.place] = piece.maps[name]
+            whole[piece.place] = piece.maps[name].to(whole.device)
         return whole
 
 
@@ -131,8 +131,7 @@ class Method(ABC):
         device: str | torch.device | None = None,
     ) -> Iterator[State]:
         """The state after each step. The options are those of `denoise`. Stop when you like."""
-        canvas = Canvas(image, channel_axis)
-        return self.states(canvas, observe(canvas, noise, device), prior, seed)
+        return self.states(*observe(image, channel_axis, noise, device), prior, seed)
 
     @torch.inference_mode(False)
     def states(
@@ -176,7 +175,7 @@ class Method(ABC):
 
 def _cut(estimate: Estimate, rows: Span, columns: Span) -> dict[str, Tensor]:
     names = ("mean", "variance", "noise")
-    return {n: getattr(estimate, n)[..., rows.inner, columns.inner].cpu().clone() for n in names}
+    return {n: getattr(estimate, n)[..., rows.inner, columns.inner].clone() for n in names}
 
 
 def _posterior_prior(prior: PriorLike) -> Prior:

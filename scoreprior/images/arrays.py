@@ -1,5 +1,6 @@
 """From a caller's array, of any type, range and layout, to a float batch near 0..1, and back."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -19,82 +20,80 @@ class Canvas:
     `batch` is (image - offset) / scale, shaped (B, C, H, W). One scale serves the whole array.
     """
 
-    def __init__(self, image: ArrayLike | Tensor, channel_axis: ChannelAxis = "auto") -> None:
+    def __init__(
+        self,
+        image: ArrayLike | Tensor,
+        channel_axis: ChannelAxis = "auto",
+        device: torch.device | None = None,
+    ) -> None:
         self._tensor = image if isinstance(image, Tensor) else None
-        self._array = _checked(image)
-        self._axis = _channel_axis(self._array.shape, channel_axis, self._tensor is not None)
-        self._work = np.result_type(self._array.dtype, np.float32)
-        limits = self._array.min(), self._array.max()
+        array = _checked(image)
+        self._axis = _channel_axis(array.shape, channel_axis, self._tensor is not None)
+        self._dtype = dtype = array.dtype
+        array = np.require(array, f"{dtype.kind}{min(dtype.itemsize, 8)}", ["C", "W"])
+        self._work = torch.float32 if np.can_cast(dtype, np.float32) else torch.float64
+        limits = array.min(), array.max()
         for name, found in (("NaN", np.isnan), ("infinity", np.isinf)):
             if found(limits).any():
                 raise ValueError(
                     f"the image contains {name}; replace it first, as with np.nan_to_num"
                 )
 
-        low, high = sampled_range(self._array)
+        low, high = sampled_range(array)
         self.offset = low
-        self.white = (
-            255 if self._array.dtype == np.uint8 else None
-        )  # deeper types are seldom filled
+        self.white = 255 if dtype == np.uint8 else None  # deeper types are seldom filled
         self.scale = (high - low) or float(limits[1]) - float(limits[0]) or 1.0
 
-        planes = self._planes(self._array)
-        batch = np.empty(planes.shape, np.float32)
+        # On CUDA, converting the pixels on the CPU would take longer than denoising them.
+        on_cuda = device is not None and device.type == "cuda"
+        self._pixels = torch.from_numpy(array).to(device if on_cuda else "cpu")
+        planes = self._planes(self._pixels)
+        batch = planes.new_empty(planes.shape, dtype=torch.float32)
         for index in np.ndindex(planes.shape[:-2]):
-            batch[index] = self._normalised(planes[index])
-        self.batch = torch.from_numpy(batch.reshape(-1, *planes.shape[-3:]))
+            plane = planes[index].to(self._work, copy=True).sub_(self.offset)
+            batch[index] = plane.div_(self.scale).clamp_(-FARTHEST, FARTHEST)
+        self.batch = batch.view(-1, *planes.shape[-3:])
 
     def image(self, mean: Tensor, strength: float, bounded: bool) -> np.ndarray | Tensor:
         """The image moved by `strength` towards `mean`; if `bounded`, within each plane's range."""
-        out = np.empty(self._array.shape, self._array.dtype)
-        planes, targets = self._planes(self._array), self._planes(out)
-        before, after = (x.cpu().numpy().reshape(planes.shape) for x in (self.batch, mean))
-        whole = out.dtype.kind in "iu"
+        out = torch.empty_like(self._pixels)
+        planes, targets = self._planes(self._pixels), self._planes(out)
+        before, after = (x.to(out.device).reshape(planes.shape) for x in (self.batch, mean))
         for index in np.ndindex(planes.shape[:-2]):
             # Adding the change to the original keeps the digits that float32 cannot hold.
-            plane = np.multiply(
-                after[index] - before[index], strength * self.scale, dtype=self._work
-            )
-            plane += planes[index]
-            plane = _rounded(plane) if whole else plane
-            targets[index] = plane.clip(
-                *self._bounds(planes[index] if bounded else None), out=plane
-            )
-        return out if self._tensor is None else torch.from_numpy(out).to(self._tensor)
+            given = planes[index].to(self._work)
+            plane = (after[index] - before[index]).to(given).mul_(strength * self.scale).add_(given)
+            plane = plane if out.is_floating_point() else _rounded(plane)
+            targets[index] = plane.clamp_(*self._bounds(given if bounded else None))
+        if self._tensor is None:
+            return out.cpu().numpy().astype(self._dtype, copy=False)
+        return out.to(self._tensor)
 
     def floats(self, values: Tensor) -> np.ndarray | Tensor:
         """Values shaped like `batch`, in the image's layout. The two may share memory."""
-        planes = values.cpu().numpy().reshape(self._planes(self._array).shape)
-        out = planes.squeeze(-3) if self._axis is None else np.moveaxis(planes, -3, self._axis)
-        return out if self._tensor is None else torch.from_numpy(out).to(self._tensor.device)
+        planes = values.reshape(self._planes(self._pixels).shape)
+        out = planes.squeeze(-3) if self._axis is None else planes.movedim(-3, self._axis)
+        return out.cpu().numpy() if self._tensor is None else out.to(self._tensor.device)
 
-    def _planes(self, array: np.ndarray) -> np.ndarray:
+    def _planes(self, pixels: Tensor) -> Tensor:
         """A (..., C, H, W) view."""
-        return array[..., None, :, :] if self._axis is None else np.moveaxis(array, self._axis, -3)
+        return pixels.unsqueeze(-3) if self._axis is None else pixels.movedim(self._axis, -3)
 
-    def _normalised(self, plane: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            plane = np.subtract(plane, self.offset, dtype=self._work)
-            plane /= self.scale
-        return plane.clip(-FARTHEST, FARTHEST, out=plane)
-
-    def _bounds(self, plane: np.ndarray | None) -> tuple[float, float]:
-        dtype = self._array.dtype
-        info = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-        low, high = map(
-            float, (info.min, info.max) if plane is None else (plane.min(), plane.max())
-        )
+    def _bounds(self, plane: Tensor | None) -> tuple[float, float]:
+        dtype = self._pixels.dtype
+        info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+        low, high = map(float, (info.min, info.max) if plane is None else plane.aminmax())
         # The largest 64-bit integers round up as floats, and would wrap round on the way back.
-        return low, float(np.nextafter(high, 0)) if dtype.kind != "f" and high > info.max else high
+        return low, math.nextafter(high, 0) if high > info.max else high
 
 
-def _rounded(plane: np.ndarray) -> np.ndarray:
+def _rounded(plane: Tensor) -> Tensor:
     """Whole numbers, dithered if the counts are so low that rounding would move their mean."""
-    nearest, mean = np.rint(plane), plane.mean()
+    nearest, mean = plane.round(), plane.mean()
     if abs(nearest.mean() - mean) <= 0.004 * abs(mean) or abs(mean) > 125:
         return nearest
-    rows, columns = np.ogrid[: plane.shape[0], : plane.shape[1]]
-    return np.floor(plane + (0.5 + 0.7548777 * rows + 0.5698403 * columns) % 1)
+    rows, columns = (torch.arange(side).to(plane) for side in plane.shape)
+    return plane.add_((0.5 + 0.7548777 * rows[:, None] + 0.5698403 * columns) % 1).floor_()
 
 
 def _checked(image: ArrayLike | Tensor) -> np.ndarray:
@@ -126,7 +125,7 @@ def _channel_axis(shape: tuple[int, ...], given: ChannelAxis, tensor: bool) -> i
             or not -len(shape) <= given < len(shape)
         ):
             raise ValueError(f"channel_axis={given!r} does not fit an image of shape {shape}")
-        return given
+        return int(given)
     axis, sides = (-3, shape[-2:]) if tensor else (-1, shape[-3:-1])
     if shape[axis] > 4 and shape[axis] >= min(*sides, 64):
         raise ValueError(

@@ -26,7 +26,12 @@ class Survey(NamedTuple):
     clipped: Tensor  # near 1 if many pixels sit at `low`, which is then the true black
     bands: Tensor  # rms Haar detail of the flattest blocks: luma and chroma at three scales
     step: Tensor  # the gap between grey levels, which gives 8-bit data a scale; else near 0
-    extent: Tensor  # the range that the noise is weak or strong against
+
+    @property
+    def extent(self) -> Tensor:
+        """The range that the noise is weak or strong against. A few bright stars do not set it."""
+        widest = torch.maximum(64 * self.bands.amax(1, keepdim=True), 256 * self.step)
+        return (self.high - self.low).minimum(widest)
 
 
 def survey(y: Tensor) -> Survey:
@@ -40,9 +45,7 @@ def survey(y: Tensor) -> Survey:
     bands = _flattest_bands(blocks.clamp(low[..., None, None, None], high[..., None, None, None]))
     gaps = values[:, :: values.shape[1] // 2048 | 1].sort().values.diff()
     step = gaps.where(gaps > 0, torch.inf).amin(1, keepdim=True).minimum((high - low) / 16)
-    return Survey(
-        *(part[..., None, None] for part in (low, high, clipped, bands, step, high - low))
-    )
+    return Survey(*(part[..., None, None] for part in (low, high, clipped, bands, step)))
 
 
 def sample_blocks(y: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from scoreprior.priors.texture import Ceiling, ceiling
 from scoreprior.ranges import SAMPLE, inlier_range
 
 TILE = 512
+GPU_TILE = 2048  # with smaller tiles, a GPU waits for its next instruction
 HALO = 32
 CALIBRATION = 1.035  # from scripts/calibrate.py, on simulated noise
 LARGEST_CORRECTION = 6  # stds, when told the noise
@@ -63,7 +64,8 @@ class TrainedPrior(Prior, Stored):
         def padded(x: Tensor) -> Tensor:
             return extend_to_multiple(x, net.stride).expand(-1, 3, -1, -1)
 
-        for rows, columns in tiles(y.shape[2], y.shape[3], TILE, HALO, net.stride):
+        size = GPU_TILE if y.is_cuda else TILE
+        for rows, columns in tiles(y.shape[2], y.shape[3], size, HALO, net.stride):
             window, *noise = (padded(x[..., rows.window, columns.window]) for x in (y, *maps))
             if maps or most is None:
                 told = describe_noise(noise[0], noise[1], 1.0 if grey else noise[2])
@@ -87,11 +89,10 @@ class TrainedPrior(Prior, Stored):
 
 
 def _surveyed(y: Tensor) -> Survey:
-    """With outliers, and ranges of thousands of times the noise, kept to what training showed."""
+    """With outliers, however many, left out of the range."""
     whole = survey(y.expand(1, 3, -1, -1))
-    least, greatest = inlier_range(y.flatten()[:: y.numel() // SAMPLE | 1].cpu().numpy())
+    least, greatest = inlier_range(y.flatten()[:: y.numel() // SAMPLE | 1].numpy(force=True))
     room = (greatest - least) or math.inf
     low = whole.low.where(whole.low >= least - room, least)
     high = whole.high.where(whole.high <= greatest + room, greatest)
-    widest = torch.maximum(64 * whole.bands.amax(1, keepdim=True), 256 * whole.step)
-    return whole._replace(low=low, high=high, extent=(high - low).minimum(widest))
+    return whole._replace(low=low, high=high)

@@ -1,6 +1,7 @@
 """Simulated cameras. Each takes a (3, H, W) sRGB scene in 0..1, with even sides."""
 
 import io
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from scoreprior.filters import blur, convolve
+from scoreprior.filters import convolve
 from scoreprior.training.dice import Dice
 
 Curve = Callable[[Tensor], Tensor]
@@ -92,58 +93,36 @@ def demosaic(mosaic: Tensor, masks: Tensor, dice: Dice) -> Tensor:
     return torch.stack([red, green, blue])
 
 
-def raw_camera(x: Tensor, dice: Dice, grain: float) -> Tensor:
+def raw_camera(x: Tensor, dice: Dice, grain: float) -> tuple[Tensor, Tensor]:
     """Shot and read noise on a Bayer sensor, developed with no noise reduction.
 
-    `grain` is the shot noise's std at full scale, in linear light.
+    `grain` is the shot noise's std at full scale, in linear light. The second picture is developed
+    from the mean of endless such frames, so it keeps the light that clipping at black adds.
     """
     develop, undevelop = tone_curves(dice)
     matrix, masks = colour_matrix(dice), bayer_masks(x, dice)
     balance = torch.tensor([dice.uniform(1.2, 2.5), 1, dice.uniform(1.3, 2.8)])[:, None, None]
     linear = undevelop(x)
-    sensor = (torch.einsum("ij,jhw->ihw", matrix.inverse(), linear) * masks).sum(0).clamp(min=0)
-    gain = (balance * masks).sum(0)
-    read = grain**2 * dice.scale(0.1, 1.5) + grain * dice.scale(0.005, 0.08)
-    noise = (grain**2 * gain * sensor + (read * gain) ** 2).sqrt() * dice.normal(*sensor.shape)
-    if dice.chance(0.3):
-        noise += read * gain * dice.uniform(0, 0.15) * dice.normal(len(sensor), 1)
-    if dice.chance(0.1):  # most sensors keep values below black
-        noise = noise.maximum(-sensor)
+    sensor = _mixed(matrix.inverse(), linear).clamp(min=0)
+    read = (grain**2 * dice.scale(0.1, 1.5) + grain * dice.scale(0.005, 0.12)) * balance
+    std = (grain**2 * balance * sensor + read**2).sqrt()
+    unit = dice.normal(*x.shape[1:])
+    if dice.chance(0.3):  # longer tails
+        unit *= (dice.uniform(0, 0.25) * dice.normal(*unit.shape)).exp()
+    noise = std * unit
+    if dice.chance(0.35):  # each row is read out at once
+        noise += read * dice.uniform(0, 0.2) * dice.normal(len(unit), 1)
     if dice.chance(0.4):
         noise = noise.minimum(1 - sensor)
+    mean = linear
+    if dice.chance(0.75):
+        noise, z = noise.maximum(-sensor), (sensor / (std + 1e-9)).clamp(max=8)
+        added = std * ((-z * z / 2).exp() / math.sqrt(2 * math.pi) - z * (z / 2**0.5).erfc() / 2)
+        mean = linear + _mixed(matrix, added)
     # Only the noise is demosaiced: the scene has been through a camera already.
-    return develop(linear + torch.einsum("ij,jhw->ihw", matrix, demosaic(noise, masks, dice)))
+    noisy = linear + _mixed(matrix, demosaic((noise * masks).sum(0), masks, dice))
+    return develop(noisy), x + develop(mean) - develop(linear)
 
 
-def finished_camera(x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
-    """A camera that smooths, sharpens and compresses: its picture with and without noise."""
-    x = blur(luma(x), dice.uniform(0.3, 0.8)) + blur(x - luma(x), dice.uniform(0.7, 2))
-    if dice.chance(0.4):
-        x = x + dice.uniform(0.2, 1) * (luma(x) - blur(luma(x), dice.uniform(0.8, 1.6)))
-    x = x.clamp(0, 1)
-    lifted = 0.06 + 0.9 * x  # clear of clipping, whose bias these cameras correct
-    noise = raw_camera(lifted, dice, dice.scale(0.005, 0.02)) - lifted
-    noise -= noise.mean((1, 2), keepdim=True)
-    light, colour = luma(noise), noise - luma(noise)
-
-    smooth = blur(light, dice.uniform(0.4, 1.0))
-    coarse = blur(light, dice.uniform(1.2, 3))
-    light = smooth + dice.uniform(0, 0.3) ** 2 * 4 * light + dice.uniform(-0.5, 0.9) * coarse
-    if dice.chance(0.3):  # thresholding leaves specks
-        light = light + dice.uniform(0, 2) * functional.softshrink(light, 1.5 * float(light.std()))
-    colour = blur(colour, dice.scale(0.8, 4))
-    noise = light / (light.std() + 1e-8) + colour / (colour.std() + 1e-8) * dice.scale(0.25, 1.1)
-    y = x + noise * dice.scale(1.2, 8) / 255
-    if dice.chance(0.7):  # edge-aware smoothing and sharpening leave edges ragged
-        edges = blur((luma(x) - blur(luma(x), 1.5)).abs(), 1.2)
-        ragged = blur(dice.normal(1, *x.shape[1:]), dice.uniform(0.3, 0.6))
-        ragged = ragged / ragged.std() + 0.4 * colour / (colour.std() + 1e-8)
-        y = y + ragged * edges / (edges + 0.05) * dice.uniform(2, 12) / 255
-    if dice.chance(0.85):
-        quality = dice.randint(88, 99) if dice.chance(0.5) else dice.randint(70, 87)
-        y = jpeg(y, dice, quality)
-        # The detail that JPEG drops is not noise, and the net should not make it up.
-        x = blur(luma(x), 0.48 if quality < 88 else 0.3) + blur(
-            x - luma(x), 1.2 if quality < 88 else 0.8
-        )
-    return quantise(y), x
+def _mixed(matrix: Tensor, x: Tensor) -> Tensor:
+    return (matrix @ x.flatten(1)).view(x.shape)

@@ -48,6 +48,23 @@ def drawing(side: int, dice: Dice) -> Tensor:
     return torch.from_numpy(np.array(canvas.reduce(zoom))).permute(2, 0, 1).contiguous() / 255
 
 
+def page(side: int, dice: Dice) -> Tensor:
+    """Close lines of small print, as on a screen or a scan: (3, side, side), in 0..1."""
+    paper = np.full(3, 255) if dice.chance(0.5) else dice.uniform(150, 240) + np.zeros(3)
+    paper, ink = paper * dice.gains(dice.choice([0, 0.05])).numpy().ravel(), dice.uniform(0, 110)
+    canvas, size = Image.new("L", (side, side)), round(dice.scale(6, 24))
+    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(size)
+    pen.fontmode = "L" if dice.chance(0.85) else "1"
+    letters = string.ascii_lowercase * 3 + string.printable[:75] + " " * 25
+    for top in range(-dice.randrange(size), side, round(size * dice.uniform(1, 1.6))):
+        pen.text((-2, top), "".join(dice.choices(letters, k=2 * side // size)), 255, font)
+    share = torch.from_numpy(np.array(canvas)) / 255
+    share = 1 - share if dice.chance(0.2) else share
+    return (torch.tensor(paper).float().view(3, 1, 1) * (1 - share) + ink * share).clamp(
+        0, 255
+    ) / 255
+
+
 def _gradients(size: int, dice: Dice) -> np.ndarray:
     """Ramps that rise and fall or repeat, smooth or in steps."""
     cell, steep = dice.choice([1, 1, 1, 2, 4, 8]), dice.scale(0.004, 0.06)

@@ -13,7 +13,7 @@ from scoreprior.images.reading import image_files, read
 from scoreprior.images.rendering import plain, to_depth
 from scoreprior.priors.storage import occupied
 from scoreprior.training.loop import Task, Trainer
-from scoreprior.training.simulate import SIZE
+from scoreprior.training.views import SIZE
 
 CHECKPOINT = "checkpoint.safetensors"
 SECONDS_BETWEEN_CHECKPOINTS = 60

@@ -4,7 +4,10 @@ import copy
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +21,29 @@ from scoreprior.hardware import fast_dtype
 from scoreprior.priors.storage import Stored
 from scoreprior.training.muon import muon_step
 from scoreprior.training.recipe import Recipe
+from scoreprior.training.replay import Replayed
 
 STEPS_A_ROUND = 25
 Batch = tuple[Tensor, ...]
 
 
-class Task(Dataset[list[Batch]], ABC):
-    """What to learn. Item i is round i's batches, from i and the seed alone, so runs can resume."""
+class Task(Dataset[Batch], ABC):
+    """What to learn. Item i is round i's data, from i and the seed alone, so runs can resume."""
 
     recipe: Recipe
     record: dict[str, Any]
     """All the settings: they are saved with the net, and must match for a run to resume."""
 
     simulated = False
-    """Whether batches are slow to make, so that a GPU needs other processes to feed it."""
+    """Whether items are slow to make, so that a GPU needs other processes to feed it. Every step
+    must then be alike, in the shapes of its batch and in its loss, since CUDA replays the first."""
+
+    memory = 1
+    """How many rounds' items a round draws on."""
+
+    @abstractmethod
+    def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
+        """Round `index`'s batches, from the latest items, which are on the device."""
 
     @abstractmethod
     def new_net(self) -> Any: ...
@@ -55,19 +67,32 @@ class Trainer:
 
     def run(self) -> Iterator[float]:
         """Train to the recipe's end, yielding the mean loss of each round of steps."""
-        recipe, fed = self.recipe, self.task.simulated and self.device.type != "cpu"
-        rounds = DataLoader(
-            self.task,
+        task, recipe, device = self.task, self.recipe, self.device
+        fed, cuda = task.simulated and device.type != "cpu", device.type == "cuda"
+        first = math.ceil(self.step / STEPS_A_ROUND)
+        rounds = range(max(0, first + 1 - task.memory), math.ceil(recipe.steps / STEPS_A_ROUND))
+        items = DataLoader(
+            task,
             batch_size=None,
             generator=torch.Generator(),  # or it would draw a number from the caller's
-            sampler=range(
-                math.ceil(self.step / STEPS_A_ROUND), math.ceil(recipe.steps / STEPS_A_ROUND)
-            ),
+            sampler=rounds,
             num_workers=min(16, (os.cpu_count() or 1) - 1) if fed else 0,
+            pin_memory=fed and cuda,
         )
-        fast = copy.deepcopy(self.net).placed(self.device, fast_dtype(self.device))
-        for batches in rounds:
-            losses = [self._learn(fast, batch) for batch in batches[: recipe.steps - self.step]]
+        fast = copy.deepcopy(self.net).placed(device, fast_dtype(device))
+        rate = torch.zeros((), device=device)
+        learn: Callable[..., Tensor] = partial(self._learn, fast, rate)
+        learn = Replayed(learn) if fed and cuda else learn
+        recent: deque[Batch] = deque(maxlen=task.memory)
+        for index, item in zip(rounds, items, strict=True):
+            recent.append(tuple(part.to(device, non_blocking=cuda) for part in item))
+            if index < first:  # a resumed run first makes again what it had in memory
+                continue
+            losses = []
+            for batch in islice(task.batches(index, recent), recipe.steps - self.step):
+                rate.fill_(recipe.rate_at(self.step))
+                losses.append(learn(*batch))
+                self.step += 1
             loss = float(torch.stack(losses).mean())
             if not math.isfinite(loss):
                 raise ValueError(f"training diverged by step {self.step}; lower the rate")
@@ -98,14 +123,10 @@ class Trainer:
         return weights | {f"velocity.{n}": v for n, v in zip(weights, self.velocities, strict=True)}
 
     @torch.enable_grad()
-    def _learn(self, fast: Any, batch: Batch) -> Tensor:
-        loss = self.task.loss(fast, tuple(part.to(self.device) for part in batch), self.step)
-        working = list(fast.parameters())
-        gradients = torch.autograd.grad(loss, working)
-        for weight, gradient, velocity, copied in zip(
-            self.net.parameters(), gradients, self.velocities, working, strict=True
-        ):
-            muon_step(weight, gradient, velocity, self.recipe.rate_at(self.step))
+    def _learn(self, fast: Any, rate: Tensor, *batch: Tensor) -> Tensor:
+        loss = self.task.loss(fast, batch, self.step)
+        weights, working = list(self.net.parameters()), list(fast.parameters())
+        muon_step(weights, torch.autograd.grad(loss, working), self.velocities, rate)
+        for weight, copied in zip(weights, working, strict=True):
             copied.detach().copy_(weight.detach())
-        self.step += 1
         return loss.detach()

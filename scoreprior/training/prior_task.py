@@ -1,7 +1,7 @@
-"""Training a prior: shuffled batches of crops from simulated scenes."""
+"""Training a prior: crops from a pool of simulated scenes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import torch
@@ -13,8 +13,11 @@ from scoreprior.priors.trained import TrainedPrior
 from scoreprior.training.dice import Dice
 from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
 from scoreprior.training.losses import posterior_loss
-from scoreprior.training.recipe import Recipe
-from scoreprior.training.simulate import SIZE, Scene, simulate
+from scoreprior.training.recipe import SMALL, Plan
+from scoreprior.training.simulate import Scene, simulate
+from scoreprior.training.views import SIZE
+
+LEVELS = 255  # scenes are kept in float16 on this scale, where 8-bit values are exact
 
 
 class PriorTask(Task):
@@ -22,59 +25,69 @@ class PriorTask(Task):
 
     simulated = True
 
-    def __init__(self, photos: Sequence[Tensor], recipe: Recipe) -> None:
-        self.photos, self.recipe = photos, recipe
-        self.record = asdict(recipe) | {"photos": len(photos)}
+    def __init__(self, photos: Sequence[Tensor], plan: Plan = SMALL) -> None:
+        self.photos, self.plan, self.recipe, self.memory = photos, plan, plan.recipe, plan.memory
+        self.record = asdict(plan.recipe) | {
+            "crop": plan.crop,
+            "reuse": plan.reuse,
+            "memory": plan.memory,
+            "photos": len(photos),
+        }
 
     def new_net(self) -> Denoiser:
-        return Denoiser()
+        return Denoiser(**self.plan.network)
 
     def loss(self, net: Denoiser, batch: Batch, step: int) -> Tensor:
-        clean, noisy, told, *whole = batch
+        clean, noisy, told, *whole = (part.float() / LEVELS for part in batch)
         mean, std = net(noisy, Survey(*whole), told)
         return posterior_loss(mean, std, clean)
 
     def finished(self, net: Denoiser) -> TrainedPrior:
         return TrainedPrior(net, self.record)
 
-    def __getitem__(self, index: int) -> list[Batch]:
+    def __getitem__(self, index: int) -> Batch:
         dice = Dice(f"{self.recipe.seed} {index}")
-        # Small crops give variety, and large ones teach the net to use a wide view.
-        side = 96 if index % 2 else 64
-        batch = max(1, round(self.recipe.batch * (64 / side) ** 2))
-        count = math.ceil(STEPS_A_ROUND * batch / (SIZE // side) ** 2)
-        scenes = [_crops(simulate(self.photos, dice), side, dice) for _ in range(count)]
-        fields = [torch.cat(field) for field in zip(*scenes, strict=True)]
-        order = torch.randperm(len(fields[0]), generator=dice.generator).split(batch)
-        return [tuple(field[rows] for field in fields) for rows in order[:STEPS_A_ROUND]]
+        share = (self.plan.crop / SIZE) ** 2 / self.plan.reuse
+        count = math.ceil(STEPS_A_ROUND * self.recipe.batch * share)
+        scenes = [_packed(simulate(self.photos, dice), dice) for _ in range(count)]
+        return tuple(map(torch.cat, zip(*scenes, strict=True)))
+
+    def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
+        clean, noisy, told, *whole = map(torch.cat, zip(*recent, strict=True))
+        dice, crop = Dice(f"{self.recipe.seed} crops {index}"), self.plan.crop
+        places = (SIZE - crop) // 2 + 1
+        picks = [
+            torch.randint(end, (STEPS_A_ROUND, self.recipe.batch), generator=dice.generator)
+            for end in (len(clean), places, places)
+        ]
+        windows = [x.unfold(2, crop, 2).unfold(3, crop, 2) for x in (clean, noisy)]
+        windows.append(told.unfold(2, crop // 2, 1).unfold(3, crop // 2, 1))
+        for rows, top, left in torch.stack(picks, 1).to(clean.device):
+            axes, turn = [axis for axis in (2, 3) if dice.chance(0.5)], dice.chance(0.5)
+            crops = [x[rows, :, top, left].flip(axes) for x in windows]
+            yield *((x.mT if turn else x).contiguous() for x in crops), *(x[rows] for x in whole)
 
 
-def _crops(scene: Scene, side: int, dice: Dice) -> Batch:
+def _packed(scene: Scene, dice: Dice) -> Batch:
     clean, noisy = (x.expand(1, 3, -1, -1) for x in (scene.clean, scene.noisy))
     told = torch.zeros(1, 5, SIZE // 2, SIZE // 2)
     if scene.sigma is not None:
         channels = 1.0 if len(scene.noisy) == 1 else scene.channels
         told = describe_noise(scene.sigma.expand_as(noisy), scene.neighbours, channels)
-    turn, count = dice.chance(0.5), SIZE // side
-
-    def cut(x: Tensor) -> Tensor:
-        x = (x.mT if turn else x)[0].unflatten(2, (count, -1)).unflatten(1, (count, -1))
-        return x.permute(1, 3, 0, 2, 4).flatten(0, 1)
-
     whole = _as_if_larger(survey(noisy), dice)
-    return cut(clean), cut(noisy), cut(told), *(part.expand(count**2, -1, 1, 1) for part in whole)
+    return tuple((part * LEVELS).half() for part in (clean, noisy, told, *whole))
 
 
 def _as_if_larger(whole: Survey, dice: Dice) -> Survey:
     """A scene stands for part of a picture, whose other parts can be darker, brighter or calmer."""
-    low, high, clipped, bands, step, _ = whole
+    low, high, clipped, bands, step = whole
     if low > 0 and dice.chance(0.5):
         low = low * dice.choice([0, 0, dice.random()])
         clipped = (low == 0) * torch.tensor(float(dice.chance(0.7)))
     if high < 1 and dice.chance(0.5):
         high = high + (1 - high) * dice.choice([1, dice.random()])
-    if dice.chance(0.2):
+    if dice.chance(0.25):
         bands = bands * (dice.scale(0.6, 1.2) if dice.chance(0.85) else dice.uniform(0, 0.6))
     if dice.chance(0.15):  # the picture was edited or stored with more bits
         step = step * dice.choice([0, 0, dice.random()])
-    return Survey(low, high, clipped, bands, step, high - low)
+    return Survey(low, high, clipped, bands, step)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 WARM_UP = 100
 SCORE_STEPS = 3600
@@ -11,10 +11,10 @@ PIXELS_A_STEP = 32
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of a run. The defaults made the bundled weights."""
+    """The settings of a run."""
 
-    steps: int = 45_000
-    batch: int = 24
+    steps: int
+    batch: int
     rate: float = 5e-3
     seed: int = 0
 
@@ -32,6 +32,22 @@ class Recipe:
     def but(self, **settings: Any) -> "Recipe":
         """This recipe, with those of the settings that are not None."""
         return replace(self, **{name: v for name, v in settings.items() if v is not None})
+
+
+class Plan(NamedTuple):
+    """A prior's net, and how it is fed."""
+
+    network: dict[str, Any]
+    recipe: Recipe
+    crop: int
+    reuse: float  # pixels learned from, for each one simulated
+    memory: int  # rounds for which a scene is kept
+
+
+SMALL = Plan({"widths": (64, 96, 128, 128), "depths": (1, 1, 1, 1)}, Recipe(45_000, 16), 80, 1, 4)
+FULL = Plan(
+    {"widths": (64, 128, 160, 160), "depths": (2, 2, 2, 1)}, Recipe(150_000, 64, 3e-3), 128, 6, 80
+)
 
 
 def score_recipe(pixels: int, **settings: Any) -> Recipe:

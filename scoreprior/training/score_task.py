@@ -1,6 +1,6 @@
 """Learning a score from noisy images: what the net is told of the noise, and its batches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -75,9 +75,12 @@ class ScoreTask(Task):
     def new_net(self) -> ScoreNet:
         return ScoreNet(**self.shape)
 
-    def __getitem__(self, index: int) -> list[Batch]:
+    def __getitem__(self, index: int) -> Batch:
         dice = Dice(f"{self.recipe.seed} {index}")
-        return [self._batch(dice) for _ in range(STEPS_A_ROUND)]
+        return tuple(self._batch(dice) for _ in range(STEPS_A_ROUND))
+
+    def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
+        return ((crops,) for crops in recent[-1])
 
     def loss(self, net: ScoreNet, batch: Batch, step: int) -> Tensor:
         (crops,), progress = batch, step / self.recipe.steps
@@ -92,7 +95,7 @@ class ScoreTask(Task):
     def _whitened(self, y: Tensor) -> Tensor:
         return kernels.apply(self.shape["whitening"], y) / self.shape["unit"]
 
-    def _batch(self, dice: Dice) -> Batch:
+    def _batch(self, dice: Dice) -> Tensor:
         count = max(1, round(self.recipe.batch * min(1, CROP / self.side)))
         crops = []
         for image in dice.choices(self.images, self.areas, k=count):
@@ -101,7 +104,7 @@ class ScoreTask(Task):
             crop = crop.flip([axis for axis in (1, 2) if dice.chance(0.5)])
             crops.append(crop.mT if dice.chance(0.5) else crop)
         batch = torch.stack(crops)
-        return (batch + self._whitened(self.added * dice.normal(*batch.shape)),)
+        return batch + self._whitened(self.added * dice.normal(*batch.shape))
 
 
 def _flat_noise(noise: NoiseModel, level: float, side: int = 512) -> Tensor:

@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from scoreprior import noise
 from scoreprior.filters import blur, convolve
-from scoreprior.training.cameras import finished_camera, jpeg, luma, quantise, raw_camera
+from scoreprior.training.cameras import jpeg, luma, quantise, raw_camera
 from scoreprior.training.dice import Dice
-from scoreprior.training.drawings import drawing
-
-SIZE = 192
+from scoreprior.training.finishing import finished_camera
+from scoreprior.training.textures import surface
+from scoreprior.training.views import SIZE, any_view, close_view, graphic, view
 
 
 class Scene(NamedTuple):
@@ -29,61 +29,13 @@ class Scene(NamedTuple):
 
 def simulate(photos: Sequence[Tensor], dice: Dice) -> Scene:
     """One scene from (3, H, W) uint8 photos, under a kind of noise drawn at random."""
-    kinds = {modelled: 37, structured: 4, phone: 18, camera: 25, microscope: 6, noiseless: 10}
+    kinds = {modelled: 46, structured: 4, phone: 14, camera: 22, microscope: 6, noiseless: 8}
     return dice.choices(list(kinds), list(kinds.values()))[0](dice.choice(photos), dice)
-
-
-def view(photo: Tensor, dice: Dice, zoom: float) -> Tensor:
-    """A random square of the photo, enlarged `zoom` times, flipped and recoloured."""
-    side = min(round(SIZE / zoom), *photo.shape[1:])
-    top, left = (dice.randint(0, length - side) for length in photo.shape[1:])
-    x = photo[:, top : top + side, left : left + side].contiguous() / 255
-    x = x.flip([axis for axis in (1, 2) if dice.chance(0.5)])
-    x = x.mT.contiguous() if dice.chance(0.5) else x
-    if side != SIZE:
-        x = functional.interpolate(x[None], (SIZE, SIZE), mode="bicubic", antialias=side > SIZE)[0]
-    if dice.chance(0.2):
-        x = x * (1 + surface(x, dice))
-    if dice.chance(0.25):
-        x = x[dice.sample(range(3), 3)]
-    if dice.chance(0.5):
-        x = x * dice.gains(0.08) * dice.uniform(0.6, 1.05)
-    return x.clamp(0, 1)
-
-
-def surface(x: Tensor, dice: Dice) -> Tensor:
-    """Cloth, fur or stone on the parts of one colour: fine shading that is not noise."""
-    frequency = torch.fft.fftfreq(SIZE)[:, None], torch.fft.rfftfreq(SIZE)
-    along = sum(f * float(dice.normal(1)) for f in frequency)
-    radius = frequency[0].hypot(frequency[1]) * dice.scale(1.3, 7)
-    spectrum = (-(radius**2) - (along * dice.uniform(0, 8)) ** 2).exp() / (
-        radius + dice.scale(0.1, 1)
-    )
-    grain = torch.fft.irfft2(torch.fft.rfft2(dice.normal(1, SIZE, SIZE)) * spectrum)
-    grain = grain * (dice.uniform(0, 0.4) * grain / grain.std()).tanh().exp()
-    colour = x[:, dice.randrange(SIZE), dice.randrange(SIZE), None, None]
-    reach = (blur((x - colour).abs().mean(0, keepdim=True), 1) / dice.scale(0.05, 0.5)).square()
-    return grain / grain.std() * (-reach).exp() * dice.scale(0.015, 0.15)
-
-
-def any_view(photo: Tensor, dice: Dice) -> Tensor:
-    if dice.chance(0.025):
-        return drawing(SIZE, dice)
-    x = view(photo, dice, 1 if dice.chance(0.7) else dice.scale(0.7, 2.5))
-    if dice.chance(0.4):  # many pictures have softer colour than detail
-        x = luma(x) + blur(x - luma(x), dice.uniform(0.5, 1.2)) * dice.uniform(0.6, 1)
-    return luma(x) if dice.chance(0.17) else x
-
-
-def close_view(photo: Tensor, dice: Dice, most: float) -> Tensor:
-    """The training photos were shrunk, so they are sharper than a sensor's own pixels."""
-    x = view(photo, dice, 1 if dice.chance(0.15) else dice.scale(1, most))
-    return x + dice.uniform(0, 0.6) / 255 * blur(dice.normal(1, SIZE, SIZE), 0.5) * 2
 
 
 def noiseless(photo: Tensor, dice: Dice) -> Scene:
     if dice.chance(0.3):
-        x = drawing(SIZE, dice)
+        x = graphic(dice)
         x = luma(x) if dice.chance(0.15) else x
     elif dice.chance(0.15):  # thumbnails have no flat part, and edited photos clip
         x = (view(photo, dice, dice.uniform(0.33, 0.6)) - 0.5) * dice.uniform(1, 2) + 0.5
@@ -125,7 +77,7 @@ def random_model(dice: Dice) -> noise.NoiseModel:
 
 def grainy(x: Tensor, dice: Dice) -> Tensor:
     """Now and then, grain that belongs to the scene: a net told the noise removes no more."""
-    if dice.chance(0.07):
+    if dice.chance(0.04):
         grain = blur(
             dice.normal(dice.choice([1, len(x), len(x)]), SIZE, SIZE), dice.scale(0.1, 0.8)
         )
@@ -136,7 +88,7 @@ def grainy(x: Tensor, dice: Dice) -> Tensor:
 def modelled(photo: Tensor, dice: Dice) -> Scene:
     """The package's own noise models, told half the time; otherwise often saved to 8 bits."""
     x, model = any_view(photo, dice).clamp(min=0), random_model(dice)
-    told = dice.chance(0.48)
+    told = dice.chance(0.52)
     x = grainy(x, dice) if told else x
     y = model.unbias(model.sample(x, dice.generator))
     if told:
@@ -170,8 +122,8 @@ def phone(photo: Tensor, dice: Dice) -> Scene:
     x = close_view(photo, dice, 5)
     if dice.chance(0.6):
         x = x * dice.scale(0.2, 1) * dice.gains(0.12) + dice.uniform(0, 0.08)
-    x = x.clamp(0, 1)
-    y = quantise(raw_camera(x, dice, dice.scale(0.012, 0.2)))
+    y, x = raw_camera(x.clamp(0, 1), dice, dice.scale(0.012, 0.2))
+    y = quantise(y)
     if dice.chance(0.1):
         y = jpeg(y, dice, dice.randint(80, 98))
     return Scene(y, x)
@@ -179,9 +131,7 @@ def phone(photo: Tensor, dice: Dice) -> Scene:
 
 def camera(photo: Tensor, dice: Dice) -> Scene:
     """What a camera saves, sometimes resized or turned grey afterwards."""
-    x = close_view(photo, dice, 3)
-    if dice.chance(0.25):
-        x = (x * (1 + surface(x, dice) * 1.5)).clamp(0, 1)
+    x = close_view(photo, dice, 3).clamp(0, 1)
     y, x = finished_camera(x * dice.uniform(0.4, 1) if dice.chance(0.3) else x, dice)
     if dice.chance(0.08):
         pair = functional.interpolate(
@@ -209,12 +159,16 @@ def microscope(photo: Tensor, dice: Dice) -> Scene:
     else:
         x = (1 - x if dice.chance(0.4) else x) ** dice.uniform(1, 3)
     x = blur(x, dice.uniform(0.5, 1.8)) * dice.uniform(0.3, 1) + dice.scale(0.001, 0.1)
-    photons = dice.scale(8, 400)
+    if dice.chance(0.12):  # a few things far brighter than the rest
+        x = x + dice.scale(2, 60) * blur((x > x.quantile(dice.uniform(0.8, 0.995))) * x, 1.5)
+    photons = dice.scale(8, 400) if dice.chance(0.85) else dice.scale(0.7, 8)
     counts = torch.poisson(x * photons, dice.generator)
     spread = (counts * dice.uniform(0, 0.5) + dice.scale(0.05, 1.5) ** 2).sqrt()
+    spread *= dice.chance(0.85)  # or the detector counts photons
     error = (counts + spread * dice.normal(*x.shape)) / photons - x
     if dice.chance(0.3):  # interpolated pixels
         error = blur(error, dice.uniform(0.45, 0.9)) * 1.6
     elif dice.chance(0.5):  # a slow amplifier smears along the scan line
         error = convolve(error, torch.tensor([[dice.uniform(0, 0.25), 1, 0]]))
-    return Scene(((x + error) * 255).round() / 255 if dice.chance(0.65) else x + error, x)
+    y = ((x + error) * 255).round() / 255 if dice.chance(0.65) else x + error
+    return Scene(y, x * (1 + dice.gauss(0, 0.02)) if dice.chance(0.5) else x)  # lasers drift too

@@ -1,0 +1,76 @@
+"""What a camera does to a developed picture: smoothing, sharpening and compression."""
+
+from torch import Tensor
+from torch.nn import functional
+
+from scoreprior.filters import blur
+from scoreprior.training.cameras import jpeg, luma, quantise, raw_camera
+from scoreprior.training.dice import Dice
+
+
+def finished_camera(x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    """The picture that a camera saves of a (3, H, W) scene, with and without noise."""
+    x = _softened(x, dice.uniform(0.3, 0.8), dice.uniform(0.7, 2))
+    lifted = 0.06 + 0.9 * x  # clear of clipping, whose bias these cameras correct
+    noise = raw_camera(lifted, dice, dice.scale(0.005, 0.02))[0] - lifted
+    noise -= noise.mean((1, 2), keepdim=True)
+    level = (dice.scale(1.2, 8) if dice.chance(0.9) else dice.scale(6, 16)) / 255
+    y, x = (_edge_aware if dice.chance(0.35) else _evenly)(x, noise, level, dice)
+    return _compressed(y, x, dice) if dice.chance(0.85) else (quantise(y), x)
+
+
+def _evenly(x: Tensor, noise: Tensor, level: float, dice: Dice) -> tuple[Tensor, Tensor]:
+    """Noise reduction described by what it leaves: grain, blotches, specks and ragged edges."""
+    if dice.chance(0.4):
+        x = _sharpened(x, dice.uniform(0.2, 1), dice.uniform(0.8, 1.6))
+    x, light = x.clamp(0, 1), luma(noise)
+    smooth, coarse = blur(light, dice.uniform(0.4, 1.0)), blur(light, dice.uniform(1.2, 3))
+    light = smooth + dice.uniform(0, 0.3) ** 2 * 4 * light + dice.uniform(-0.5, 0.9) * coarse
+    if dice.chance(0.3):  # thresholding leaves specks
+        light = light + dice.uniform(0, 2) * functional.softshrink(light, 1.5 * float(light.std()))
+    colour = _unit(blur(noise - luma(noise), dice.scale(0.8, 4)))
+    y = x + level * (_unit(light) + colour * dice.scale(0.25, 1.1))
+    if dice.chance(0.7):
+        edges = blur((luma(x) - blur(luma(x), 1.5)).abs(), 1.2)
+        ragged = _unit(blur(dice.normal(1, *x.shape[1:]), dice.uniform(0.3, 0.6))) + 0.4 * colour
+        y = y + ragged * edges / (edges + 0.05) * dice.uniform(2, 12) / 255
+    return y, x
+
+
+def _edge_aware(x: Tensor, noise: Tensor, level: float, dice: Dice) -> tuple[Tensor, Tensor]:
+    """Lee's filter, which smooths where the picture is flat and spares edges, then sharpening."""
+    light = 1.5 * level * _unit(blur(luma(noise), dice.uniform(0.2, 0.7)))
+    colour = level * _unit(blur(noise - luma(noise), dice.scale(0.8, 4))) * dice.scale(0.2, 1.1)
+    width, window, least = dice.uniform(0.8, 2), dice.uniform(0.7, 2), dice.uniform(0.1, 0.7)
+    smooth, blotches = blur(luma(x), width), blur(light, width)
+    detail, grain = luma(x) - smooth, light - blotches
+    threshold = grain.var() * dice.scale(0.7, 8) + 1e-12
+
+    def kept(variance: Tensor) -> Tensor:
+        return least + (1 - least) * variance / (variance + threshold)
+
+    noisy = kept(blur((detail + grain).square(), window)) * (detail + grain) + blotches
+    clean = kept(blur(detail.square(), window) + grain.var()) * detail
+    amount, radius = dice.uniform(0, 1.3), dice.uniform(0.6, 1.6)
+    y, x = (_sharpened(x - detail + part, amount, radius) for part in (noisy + colour, clean))
+    return y, x.clamp(0, 1)
+
+
+def _compressed(y: Tensor, x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    quality = dice.randint(88, 99) if dice.chance(0.5) else dice.randint(70, 87)
+    if dice.chance(0.15):  # saved by the camera, and again by an editor
+        y = jpeg(y, dice, dice.randint(90, 98))
+    # The detail that JPEG drops is not noise, and the net should not make it up.
+    return jpeg(y, dice, quality), _softened(x, *((0.48, 1.2) if quality < 88 else (0.3, 0.8)))
+
+
+def _softened(x: Tensor, light: float, colour: float) -> Tensor:
+    return blur(luma(x), light) + blur(x - luma(x), colour)
+
+
+def _sharpened(x: Tensor, amount: float, radius: float) -> Tensor:
+    return x + amount * (luma(x) - blur(luma(x), radius))
+
+
+def _unit(x: Tensor) -> Tensor:
+    return x / (x.std() + 1e-8)
