@@ -22,5 +22,6 @@ if __name__ == "__main__":
         for scene in scenes:
             if scene.sigma is None and scene.noisy is not scene.clean:
                 result = sp.denoise(scene.noisy, method=method)
-                errors.append(((result.image - scene.clean).abs() / result.std)[0, ::3, ::3])
+                error = result.image - scene.clean - scene.drift
+                errors.append((error.abs() / result.std)[0, ::3, ::3])
         print(f"{method}: {torch.stack(errors).quantile(0.9) / 1.645:.3f}")

@@ -12,7 +12,7 @@ from torch import Tensor
 from scoreprior.dvi import updates
 from scoreprior.dvi.method import Tile
 from scoreprior.dvi.similarity import similar_pixels
-from scoreprior.dvi.views import Turned, from_afar, shrunk
+from scoreprior.dvi.views import Turned, from_afar
 from scoreprior.filters import keep_light, wide_blur
 from scoreprior.priors.base import Prior
 
@@ -47,7 +47,7 @@ class Components:
 
     def __init__(self, tile: Tile, priors: list[Prior]) -> None:
         y, whole, known = self.tile = tile
-        within = [prior.within(whole) for prior in priors]
+        within = [whole.bound(prior) for prior in priors]
         given = {"sigma": known.sigma, "neighbours": known.neighbours} if known else {}
         self.fixed = [
             _mean_of([Turned(prior, turn).posterior(y, **given) for turn in _turns(prior)])
@@ -65,9 +65,8 @@ class Components:
             self.shares = [*[1.0] * len(priors), SIMILAR / 2]
             return
         blind = next(prior for prior in priors if prior.structured)
-        zoomed = {zoom: blind.within(shrunk(whole, zoom)) for zoom in ZOOMS}
         afar = [
-            (from_afar(Turned(zoomed[zoom], turn), y, mean, zoom), std)
+            (from_afar(Turned(whole.bound(blind, zoom), turn), y, mean, zoom), std)
             for turn, zoom in enumerate(ZOOMS * 2)
         ]
         told = [TOLD if prior.structured else NEAR for prior in priors]

@@ -86,7 +86,7 @@ class Ascent:
         self.developed = not tile.known and y.shape[1] == 3 and noise.neighbours > CORRELATED
         self.shift, self.stiffness, self.entropy = torch.zeros_like(y), 0 * y, y.new_zeros(())
         if self.developed:
-            black, white = tile.whole.aminmax()
+            black, white = tile.whole.limits
             side = (y >= white).to(y) - (y <= black).to(y)
             self.clipped, self.side = side != 0, side[side != 0]
             # A curve shifts the mean of noise by about its variance over the distance to black.

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Generator, Tensor
 
+from scoreprior.dvi.views import Whole
 from scoreprior.images.arrays import Canvas, ChannelAxis
 from scoreprior.images.tiles import Span, tiles
 from scoreprior.noise import NoiseModel
@@ -25,7 +26,7 @@ class Tile(NamedTuple):
     """A (1, C, H, W) window of one grey or colour picture."""
 
     y: Tensor
-    whole: Tensor
+    whole: Whole
     known: Additive | None  # the noise in the window, if it was given or had to be estimated
 
 
@@ -145,17 +146,18 @@ class Method(ABC):
         y = given.clamp(-FARTHEST, FARTHEST)
         known = known and known._replace(sigma=known.sigma.clamp(max=FARTHEST))
         jobs = [
-            (slice(index, index + 1), read, written, rows, columns)
+            (slice(index, index + 1), read, written, whole, rows, columns)
             for index, image in enumerate(y)
             for read, written in channel_groups(image)
+            for whole in [Whole(image[None, read])]
             for rows, columns in tiles(y.shape[2], y.shape[3], self.TILE, self.HALO, 16)
         ]
         done: tuple[Piece, ...] = ()
         generator = seeded("draws", seed, y.device)
-        for number, (index, read, written, rows, columns) in enumerate(jobs, 1):
+        for number, (index, read, written, whole, rows, columns) in enumerate(jobs, 1):
             window = (index, read, rows.window, columns.window)
             inside = known and Additive(*(part.expand_as(y)[window] for part in known))
-            tile = Tile(y[window], y[index, read], inside)
+            tile = Tile(y[window], whole, inside)
             for step, estimate in enumerate(self._optimise(tile, priors, canvas, generator), 1):
                 estimate = estimate._replace(mean=estimate.mean + (given[window] - tile.y))
                 piece = Piece(

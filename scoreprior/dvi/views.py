@@ -1,6 +1,7 @@
 """Several priors from one: the same net, shown the image turned or shrunk, errs differently."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from torch import Tensor
 from torch.nn import functional
@@ -50,6 +51,24 @@ class Turned(Prior):
 def shrunk(x: Tensor, zoom: float) -> Tensor:
     size = [max(1, round(side * zoom)) for side in x.shape[2:]]
     return functional.interpolate(x, size, mode="bicubic", antialias=True)
+
+
+class Whole:
+    """A (1, C, H, W) picture. What its tiles need to know of it is worked out once."""
+
+    def __init__(self, y: Tensor) -> None:
+        self.y = y
+        self._bound: dict[tuple[int, float], Prior] = {}
+
+    @cached_property
+    def limits(self) -> tuple[Tensor, Tensor]:
+        return self.y.aminmax()
+
+    def bound(self, prior: Prior, zoom: float = 1) -> Prior:
+        """`prior`, for windows of the picture at this zoom."""
+        if (key := (id(prior), zoom)) not in self._bound:
+            self._bound[key] = prior.within(self.y if zoom == 1 else shrunk(self.y, zoom))
+        return self._bound[key]
 
 
 def from_afar(prior: Prior, y: Tensor, near: Tensor, zoom: float) -> Tensor:

@@ -5,7 +5,6 @@ net(a y + b) = a net(y) + b for a > 0, exactly, and bit depth, units and black l
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, Self
 
 import torch
@@ -13,57 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scoreprior.priors.survey import Survey
+from scoreprior.priors.unet import UNet
 
 PLANES = 36
 TINY = 1e-12
-
-
-def conv(inputs: int, outputs: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-
-
-class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.first, self.second = conv(width, width), conv(width, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.second(self.first(x).relu_()).add_(x)
-
-
-class UNet(nn.Module):
-    """A residual U-Net with `depths[i]` blocks of `widths[i]` channels at level i, each way."""
-
-    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], depths: Sequence[int]):
-        super().__init__()
-
-        def stages(count: int) -> nn.ModuleList:
-            return nn.ModuleList(
-                nn.Sequential(*(Residual(widths[i]) for _ in range(depths[i])))
-                for i in range(count)
-            )
-
-        self.head, self.tail = conv(inputs, widths[0]), conv(widths[0], outputs)
-        self.encoders, self.decoders = stages(len(widths)), stages(len(widths) - 1)
-        self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, 2, bias=False) for a, b in pairwise(widths))
-        self.ups = nn.ModuleList(
-            nn.ConvTranspose2d(b, a, 2, 2, bias=False) for a, b in pairwise(widths)
-        )
-        nn.init.zeros_(self.tail.weight)
-
-    def forward(self, x: Tensor) -> Tensor:
-        skips = [self.encoders[0](self.head(x))]
-        for level, down in enumerate(self.downs, 1):
-            skips.append(self.encoders[level](down(skips[-1])))
-        x = skips.pop()
-        for level in reversed(range(len(skips))):
-            x = self.decoders[level](self.ups[level](x).add_(skips.pop()))
-        return self.tail(x)
-
-    def run(self, planes: Tensor) -> Tensor:
-        """`forward`, in the net's own precision and layout, and back."""
-        out = self(planes.to(dtype=self.head.weight.dtype, memory_format=torch.channels_last))
-        return out.to(dtype=planes.dtype, memory_format=torch.contiguous_format)
 
 
 class Placeable(nn.Module):
@@ -80,12 +32,12 @@ class Denoiser(Placeable):
     """The U-Net at half resolution, between the input planes and the two outputs."""
 
     def __init__(
-        self, widths: Sequence[int] = (64, 96, 128, 128), depths: Sequence[int] = (1, 1, 1, 1)
+        self, widths: Sequence[int], depths: Sequence[int], gated: Sequence[int] = ()
     ) -> None:
         super().__init__()
-        self.settings = {"widths": list(widths), "depths": list(depths)}
+        self.settings = {"widths": list(widths), "depths": list(depths), "gated": list(gated)}
         self.stride = max(8, 2 ** len(widths))
-        self.unet = UNet(PLANES, 24, widths, depths)
+        self.unet = UNet(PLANES, 24, widths, depths, gated)
 
     def forward(self, y: Tensor, whole: Survey, told: Tensor) -> tuple[Tensor, Tensor]:
         """The posterior mean and std of a (B, 3, H, W) window whose sides `stride` divides.
@@ -97,8 +49,8 @@ class Denoiser(Placeable):
         # Hot pixels and stars are cut down for the net, and pass through its correction whole.
         seen = y.clamp(whole.low - span, whole.high + span) - whole.low
         planes, contrast = _input_planes(seen, span, whole, told)
-        out = self.unet.run(planes)
         unit = 0.25 * contrast.mean(1, keepdim=True) + 0.002 * whole.extent + TINY
+        out = self.unet.run(planes, unit)
         std = unit * (functional.softplus(out[:, 12:] / unit) + 0.02)
         return y + functional.pixel_shuffle(out[:, :12], 2), functional.pixel_shuffle(std, 2)
 

@@ -13,8 +13,9 @@ from scoreprior.noise import NoiseModel, PlusGaussian, kernels
 from scoreprior.noise.base import normal_like
 from scoreprior.noise.records import from_record
 from scoreprior.priors.base import check_batch
-from scoreprior.priors.network import Placeable, UNet, local_mean
+from scoreprior.priors.network import Placeable, local_mean
 from scoreprior.priors.storage import Stored
+from scoreprior.priors.unet import UNet
 from scoreprior.ranges import outliers, peak
 
 AR_DAE, NOISIER2NOISE, NEIGHBOR2NEIGHBOR = "ar-dae", "noisier2noise", "neighbor2neighbor"

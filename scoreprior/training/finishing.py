@@ -14,8 +14,8 @@ def finished_camera(x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
     lifted = 0.06 + 0.9 * x  # clear of clipping, whose bias these cameras correct
     noise = raw_camera(lifted, dice, dice.scale(0.005, 0.02))[0] - lifted
     noise -= noise.mean((1, 2), keepdim=True)
-    level = (dice.scale(1.2, 8) if dice.chance(0.9) else dice.scale(6, 16)) / 255
-    y, x = (_edge_aware if dice.chance(0.35) else _evenly)(x, noise, level, dice)
+    level = (dice.scale(1.2, 8) if dice.chance(0.93) else dice.scale(6, 16)) / 255
+    y, x = (_edge_aware if dice.chance(0.25) else _evenly)(x, noise, level, dice)
     return _compressed(y, x, dice) if dice.chance(0.85) else (quantise(y), x)
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 MOMENTUM = 0.95
 DECAY = 0.02
+LARGEST = 10  # a gradient is cut to this many velocities; pure noise makes it about 6
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -28,6 +29,8 @@ def muon_step(
     """Update the weights and velocities in place, working in the gradients' precision."""
     alike: dict[torch.Size, list[tuple[Tensor, Tensor]]] = {}
     for weight, gradient, velocity in zip(weights, gradients, velocities, strict=True):
+        room = LARGEST * velocity.norm() / gradient.norm()
+        gradient = gradient * room.where(room > 0, 1).clamp(max=1)
         velocity.lerp_(gradient.to(velocity), 1 - MOMENTUM)
         ahead = gradient.lerp(velocity.to(gradient), MOMENTUM)
         alike.setdefault(weight.shape, []).append((weight, ahead.permute(0, 2, 3, 1)))

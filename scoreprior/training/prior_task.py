@@ -21,7 +21,7 @@ LEVELS = 255  # scenes are kept in float16 on this scale, where 8-bit values are
 
 
 class PriorTask(Task):
-    """A batch is the clean crops, the noisy ones, what the net is told, and a Survey's fields."""
+    """A batch is the clean and noisy crops, the drift, what is told, and a Survey's fields."""
 
     simulated = True
 
@@ -38,9 +38,9 @@ class PriorTask(Task):
         return Denoiser(**self.plan.network)
 
     def loss(self, net: Denoiser, batch: Batch, step: int) -> Tensor:
-        clean, noisy, told, *whole = (part.float() / LEVELS for part in batch)
+        clean, noisy, drift, told, *whole = (part.float() / LEVELS for part in batch)
         mean, std = net(noisy, Survey(*whole), told)
-        return posterior_loss(mean, std, clean)
+        return posterior_loss(mean, std, clean, drift)
 
     def finished(self, net: Denoiser) -> TrainedPrior:
         return TrainedPrior(net, self.record)
@@ -53,14 +53,14 @@ class PriorTask(Task):
         return tuple(map(torch.cat, zip(*scenes, strict=True)))
 
     def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
-        clean, noisy, told, *whole = map(torch.cat, zip(*recent, strict=True))
+        clean, noisy, drift, told, *whole = map(torch.cat, zip(*recent, strict=True))
         dice, crop = Dice(f"{self.recipe.seed} crops {index}"), self.plan.crop
         places = (SIZE - crop) // 2 + 1
         picks = [
             torch.randint(end, (STEPS_A_ROUND, self.recipe.batch), generator=dice.generator)
             for end in (len(clean), places, places)
         ]
-        windows = [x.unfold(2, crop, 2).unfold(3, crop, 2) for x in (clean, noisy)]
+        windows = [x.unfold(2, crop, 2).unfold(3, crop, 2) for x in (clean, noisy, drift)]
         windows.append(told.unfold(2, crop // 2, 1).unfold(3, crop // 2, 1))
         for rows, top, left in torch.stack(picks, 1).to(clean.device):
             axes, turn = [axis for axis in (2, 3) if dice.chance(0.5)], dice.chance(0.5)
@@ -75,7 +75,8 @@ def _packed(scene: Scene, dice: Dice) -> Batch:
         channels = 1.0 if len(scene.noisy) == 1 else scene.channels
         told = describe_noise(scene.sigma.expand_as(noisy), scene.neighbours, channels)
     whole = _as_if_larger(survey(noisy), dice)
-    return tuple((part * LEVELS).half() for part in (clean, noisy, told, *whole))
+    drift = torch.zeros(1, 1, SIZE, SIZE) + scene.drift
+    return tuple((part * LEVELS).half() for part in (clean, noisy, drift, told, *whole))
 
 
 def _as_if_larger(whole: Survey, dice: Dice) -> Survey:

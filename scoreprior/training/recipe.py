@@ -46,7 +46,11 @@ class Plan(NamedTuple):
 
 SMALL = Plan({"widths": (64, 96, 128, 128), "depths": (1, 1, 1, 1)}, Recipe(45_000, 16), 80, 1, 4)
 FULL = Plan(
-    {"widths": (64, 128, 160, 160), "depths": (2, 2, 2, 1)}, Recipe(150_000, 64, 3e-3), 128, 6, 80
+    {"widths": (64, 128, 160, 160), "depths": (0, 0, 0, 0), "gated": (2, 2, 2, 1)},
+    Recipe(150_000, 64, 3e-3),
+    128,
+    6,
+    80,
 )
 
 

@@ -25,11 +25,12 @@ class Scene(NamedTuple):
     sigma: Tensor | None = None
     neighbours: Tensor | float = 0.0
     channels: float = 0.0
+    drift: Tensor | float = 0.0  # how a second exposure would differ from `clean`
 
 
 def simulate(photos: Sequence[Tensor], dice: Dice) -> Scene:
     """One scene from (3, H, W) uint8 photos, under a kind of noise drawn at random."""
-    kinds = {modelled: 46, structured: 4, phone: 14, camera: 22, microscope: 6, noiseless: 8}
+    kinds = {modelled: 45, structured: 3, phone: 13, camera: 25, microscope: 6, noiseless: 8}
     return dice.choices(list(kinds), list(kinds.values()))[0](dice.choice(photos), dice)
 
 
@@ -131,23 +132,24 @@ def phone(photo: Tensor, dice: Dice) -> Scene:
 
 def camera(photo: Tensor, dice: Dice) -> Scene:
     """What a camera saves, sometimes resized or turned grey afterwards."""
-    x = close_view(photo, dice, 3).clamp(0, 1)
+    x = close_view(photo, dice, 4.5).clamp(0, 1)
     y, x = finished_camera(x * dice.uniform(0.4, 1) if dice.chance(0.3) else x, dice)
     if dice.chance(0.08):
         pair = functional.interpolate(
             torch.stack([y, x]), scale_factor=dice.uniform(1.1, 1.8), mode="bicubic"
         )
         y, x = quantise(pair[..., :SIZE, :SIZE])
-    if dice.chance(0.6):
-        x = another_exposure(x, dice)
-    return Scene(quantise(luma(y)), luma(x)) if dice.chance(0.07) else Scene(y, x)
+    if dice.chance(0.07):
+        y, x = quantise(luma(y)), luma(x)
+    return Scene(y, x, drift=drift(x, dice))
 
 
-def another_exposure(x: Tensor, dice: Dice) -> Tensor:
+def drift(x: Tensor, dice: Dice) -> Tensor:
     """Lamps flicker and cameras shake. No net can undo that, but its std should allow for it."""
     down, across = (0.12 * dice.normal(2)).tolist()
     shift = torch.tensor([[0, -down, 0], [-across, 2, across], [0, down, 0]]) / 2
-    return (convolve(x, shift) * (1 + dice.gauss(0, 0.016))).clamp(0, 1)
+    x = x.mean(0, keepdim=True)
+    return (convolve(x, shift) * (1 + dice.gauss(0, 0.018)) - x) * dice.chance(0.65)
 
 
 def microscope(photo: Tensor, dice: Dice) -> Scene:
@@ -171,4 +173,4 @@ def microscope(photo: Tensor, dice: Dice) -> Scene:
     elif dice.chance(0.5):  # a slow amplifier smears along the scan line
         error = convolve(error, torch.tensor([[dice.uniform(0, 0.25), 1, 0]]))
     y = ((x + error) * 255).round() / 255 if dice.chance(0.65) else x + error
-    return Scene(y, x * (1 + dice.gauss(0, 0.02)) if dice.chance(0.5) else x)  # lasers drift too
+    return Scene(y, x, drift=drift(x, dice))
