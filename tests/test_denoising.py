@@ -163,6 +163,18 @@ def test_tensors_come_back_as_tensors(device, dtype):
     )
 
 
+def test_editing_the_std_leaves_the_noise_estimate_alone():
+    result = sp.denoise(NOISY)
+    result.std[:] = 0
+    assert result.noise == sp.estimate_noise(NOISY)
+
+
+def test_reversed_and_column_major_arrays_give_the_same_result():
+    expected = sp.denoise(NOISY).image
+    for view in (np.asfortranarray(NOISY), NOISY[::-1].copy()[::-1]):
+        assert np.array_equal(sp.denoise(view).image, expected)
+
+
 def test_strength_blends_towards_the_input():
     noisy = np.float32(NOISY)
     assert np.array_equal(sp.denoise(noisy, strength=0).image, noisy)

@@ -34,12 +34,24 @@ def scenes(kind, count):
 @pytest.mark.parametrize("kind", [simulate.phone, simulate.camera, simulate.microscope])
 def test_the_fast_method_adds_to_one_pass_and_both_have_honest_error_bars(kind):
     gains, covered = [], []
-    for y, x, *_ in scenes(kind, 5):
+    for y, x, *_, drift in scenes(kind, 5):
         results = [sp.denoise(y, method=method) for method in ("tweedie", "scoredvi")]
         gains.append(psnr(results[1].image, x) - psnr(results[0].image, x))
-        covered.append([((r.image - x).abs() <= 1.645 * r.std).float().mean() for r in results])
+        covered.append(
+            [((r.image - x - drift).abs() <= 1.645 * r.std).float().mean() for r in results]
+        )
     assert np.mean(gains) > 0
     assert np.mean(covered, 0) == pytest.approx([0.9, 0.9], abs=0.06)
+
+
+def test_a_picture_is_surveyed_once_for_all_its_tiles(monkeypatch):
+    sizes, within = [], sp.TrainedPrior.within
+    monkeypatch.setattr(sp.ScoreDVI, "TILE", 64)
+    monkeypatch.setattr(
+        sp.TrainedPrior, "within", lambda self, y: sizes.append(y.shape) or within(self, y)
+    )
+    assert list(sp.ScoreDVI(steps=1).iterate(NOISY[:64]))[-1].tiles == 3
+    assert len(sizes) == len(set(sizes)) > 1
 
 
 def test_it_converges_and_infers_the_noise():

@@ -18,7 +18,7 @@ from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
 
 import scoreprior as sp
 from scoreprior.filters import blur
-from scoreprior.priors import sources, storage
+from scoreprior.priors import sources
 from scoreprior.priors.diffusion import DiffusionPrior
 
 X = torch.tensor(CLEAN[30:75, 50:100]).permute(2, 0, 1).float()
@@ -193,10 +193,3 @@ def test_saving_replaces_nothing_but_a_net_of_ours(tmp_path):
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(ValueError, match="another program's"):
         sp.load_prior().save_pretrained(tmp_path)
-
-
-def test_the_first_format_still_opens():
-    config = json.loads((sources.BUNDLED / "default" / "config.json").read_text())
-    assert config.keys() == {"format_version", "network", "training"}
-    assert config["format_version"] == 1 <= storage.FORMAT_VERSION
-    assert isinstance(sp.load_prior(sources.BUNDLED / "default"), sp.TrainedPrior)

@@ -8,18 +8,22 @@ from conftest import CLEAN, NOISY, psnr
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import stats
 from skimage import data
 
 import scoreprior as sp
 from scoreprior.cli import main
-from scoreprior.training import cameras, simulate
+from scoreprior.training import cameras, loop, prior_task, simulate
 from scoreprior.training import folder as training_folder
 from scoreprior.training.dice import Dice
 from scoreprior.training.loop import Trainer
 from scoreprior.training.losses import posterior_loss
-from scoreprior.training.muon import orthogonalise
+from scoreprior.training.muon import muon_step, orthogonalise
+from scoreprior.training.prior_task import PriorTask
+from scoreprior.training.recipe import Plan, Recipe
 
 PHOTO = torch.tensor(data.coffee()).permute(2, 0, 1)
+TINY = Plan({"widths": (16, 16), "depths": (1, 0), "gated": (1, 1)}, Recipe(75, 4), 32, 1, 2)
 seeds = st.integers(0, 10**6)
 
 
@@ -57,6 +61,34 @@ def test_a_noiseless_camera_returns_the_scene(seed):
     assert (cameras.raw_camera(scene, Dice(seed), 0)[0] - scene).abs().max() < 1 / 255
 
 
+@given(st.floats(0, 3), st.floats(0.1, 2))
+def test_the_light_that_clipping_adds_agrees_with_quadrature(signal, std):
+    added = stats.norm(signal, std).expect(lambda y: -y, ub=0)
+    found = cameras.clipping_bias(torch.tensor(signal), torch.tensor(std))
+    assert float(found) == pytest.approx(added, abs=1e-5)
+
+
+def test_crops_keep_the_images_and_what_is_told_in_register(monkeypatch):
+    ramp = torch.arange(192.0).repeat_interleave(2)[:192] / 255
+    x = (ramp + 2 * ramp[:, None]).expand(3, -1, -1)
+    monkeypatch.setattr(prior_task, "simulate", lambda *_: simulate.Scene(x, x, x, drift=x[:1]))
+    task = PriorTask([PHOTO], TINY)
+    batches = list(task.batches(0, [task[0]]))
+    for clean, noisy, drift, told, *_ in batches:
+        assert torch.equal(clean, noisy) and torch.equal(clean[:, :1], drift)
+        assert torch.equal(clean[..., ::2, ::2], told[:, :3])
+    assert len({float(clean.sum(dtype=torch.float32)) for clean, *_ in batches}) > 20
+
+
+def test_drift_widens_the_std_and_leaves_the_mean():
+    clean, drift = torch.zeros(2, 1, 1, 1), torch.tensor([0.1, 0.3]).view(2, 1, 1, 1)
+    mean, std = torch.zeros(()).requires_grad_(), drift.square().mean().sqrt().requires_grad_()
+    loss = posterior_loss(mean.expand_as(clean), std.expand_as(clean), clean, drift)
+    assert [float(g) for g in torch.autograd.grad(loss, (mean, std))] == pytest.approx(
+        [0, 0], abs=1e-4
+    )
+
+
 def test_the_loss_is_least_at_the_posterior_mean_and_std():
     """The posterior is skewed and differs from crop to crop, which would fool a log-MSE loss."""
     clean = torch.tensor([0.0, 0, 0, 0.8]).view(4, 1, 1, 1)
@@ -71,6 +103,25 @@ def test_orthogonalise_approaches_the_polar_factor():
     matrix = Dice(0).normal(16, 64)
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
     assert torch.linalg.matrix_norm(orthogonalise(matrix[None])[0] - left @ right, 2) < 0.35
+
+
+def test_one_huge_gradient_does_not_steer_the_steps_after_it():
+    weight, velocity = torch.zeros(2, 4, 8, 1, 1)
+    usual = Dice(0).normal(4, 8, 1, 1)
+    for gradient in [usual] * 50 + [-1e6 * usual] + [usual] * 3:
+        before = weight.clone()
+        muon_step([weight], [gradient], [velocity], torch.tensor(0.01))
+    assert ((weight - before) * usual).sum() < 0
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_a_replayed_run_learns_as_a_plain_one_does(monkeypatch):
+    def losses():
+        return list(Trainer(PriorTask([PHOTO], TINY), torch.device("cuda")).run())
+
+    replayed = losses()
+    monkeypatch.setattr(loop, "Replayed", lambda work: work)
+    assert replayed == pytest.approx(losses(), abs=0.1)
 
 
 def test_training_learns_and_resumes_to_the_same_weights(folder, monkeypatch, capsys):

@@ -49,7 +49,7 @@ def _load(name: str | Path, revision: str | None = None) -> Prior | Score:
         return load_diffusion(folder, name, revision)
     with explaining(name):
         kind = json.loads((folder / CONFIG).read_bytes()).get("kind")
-    return (Score if kind == Score.kind else TrainedPrior).from_pretrained(name, revision=revision)
+    return (Score if kind == Score.kind else TrainedPrior).from_folder(folder, name)
 
 
 _bundled = functools.cache(_load)

@@ -16,7 +16,7 @@ from scoreprior.hardware import fast_dtype
 from scoreprior.priors.network import Placeable
 from scoreprior.priors.sources import CARD, CONFIG, locate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same, without gated blocks
 WEIGHTS = "model.safetensors"
 PLAIN_CARD = """\
 ---
@@ -43,13 +43,17 @@ class Stored:
     @classmethod
     def from_pretrained(cls, name: str | Path, *, revision: str | None = None) -> Self:
         """Load a bundled name, a folder or a Hub repository. Every weight must fit."""
-        folder = locate(name, revision)
+        return cls.from_folder(locate(name, revision), name)
+
+    @classmethod
+    def from_folder(cls, folder: Path, name: str | Path) -> Self:
+        """The net in `folder`, which errors call `name`."""
         with explaining(name):
             config = json.loads((folder / CONFIG).read_bytes())
-            if config["format_version"] != FORMAT_VERSION:
+            if config["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(
                     f"its format is version {config['format_version']} and this scoreprior reads "
-                    f"version {FORMAT_VERSION}; upgrade scoreprior"
+                    f"up to version {FORMAT_VERSION}; upgrade scoreprior"
                 )
             if config.get("kind", "prior") != cls.kind:
                 raise ValueError(f"it is not a {cls.kind}")

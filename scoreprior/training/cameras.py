@@ -116,12 +116,16 @@ def raw_camera(x: Tensor, dice: Dice, grain: float) -> tuple[Tensor, Tensor]:
         noise = noise.minimum(1 - sensor)
     mean = linear
     if dice.chance(0.75):
-        noise, z = noise.maximum(-sensor), (sensor / (std + 1e-9)).clamp(max=8)
-        added = std * ((-z * z / 2).exp() / math.sqrt(2 * math.pi) - z * (z / 2**0.5).erfc() / 2)
-        mean = linear + _mixed(matrix, added)
+        noise, mean = noise.maximum(-sensor), linear + _mixed(matrix, clipping_bias(sensor, std))
     # Only the noise is demosaiced: the scene has been through a camera already.
     noisy = linear + _mixed(matrix, demosaic((noise * masks).sum(0), masks, dice))
     return develop(noisy), x + develop(mean) - develop(linear)
+
+
+def clipping_bias(signal: Tensor, std: Tensor) -> Tensor:
+    """E[max(signal + std n, 0)] - signal, for standard normal n."""
+    z = (signal / (std + 1e-9)).clamp(max=8)
+    return std * ((-z * z / 2).exp() / math.sqrt(2 * math.pi) - z * (z / 2**0.5).erfc() / 2)
 
 
 def _mixed(matrix: Tensor, x: Tensor) -> Tensor:

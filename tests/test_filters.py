@@ -1,0 +1,20 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from scoreprior.filters import convolve
+
+sides, radii = st.integers(1, 9), st.integers(0, 3)
+
+
+@given(sides, sides, radii, radii)
+def test_convolve_agrees_with_scipy(height, width, rows, columns):
+    rng = np.random.default_rng(0)
+    x, kernel = (
+        rng.normal(size=(2, width, height)),
+        rng.normal(size=(2 * rows + 1, 2 * columns + 1)),
+    )
+    expected = ndimage.correlate(x.mT, kernel[None], mode="nearest")
+    assert np.allclose(convolve(torch.tensor(x).mT, torch.tensor(kernel)), expected)
