@@ -50,7 +50,7 @@ class Denoiser(Placeable):
         seen = y.clamp(whole.low - span, whole.high + span) - whole.low
         planes, contrast = _input_planes(seen, span, whole, told)
         unit = 0.25 * contrast.mean(1, keepdim=True) + 0.002 * whole.extent + TINY
-        out = self.unet.run(planes, unit)
+        out = self.unet.run(planes)
         std = unit * (functional.softplus(out[:, 12:] / unit) + 0.02)
         return y + functional.pixel_shuffle(out[:, :12], 2), functional.pixel_shuffle(std, 2)
 

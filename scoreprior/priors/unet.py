@@ -1,11 +1,10 @@
-"""A U-Net without biases: scaling its input and its unit scales its output alike."""
+"""A U-Net without biases: scaling its input scales its output alike."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 def conv(inputs: int, outputs: int, size: int = 3) -> nn.Conv2d:
@@ -17,7 +16,7 @@ class Residual(nn.Module):
         super().__init__()
         self.first, self.second = conv(width, width), conv(width, width)
 
-    def forward(self, x: Tensor, _: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         return self.second(self.first(x).relu_()).add_(x)
 
 
@@ -29,15 +28,10 @@ class Gated(nn.Module):
         self.value, self.gate, self.mix = (conv(width, width, size) for size in (3, 3, 1))
         nn.init.zeros_(self.mix.weight)
 
-    def forward(self, x: Tensor, sharpness: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
+        # Measured against the features' own size, a gate ignores units and never turns into a step.
+        sharpness = x.shape[1] ** 0.5 / (torch.linalg.vector_norm(x, dim=1, keepdim=True) + 1e-8)
         return self.mix(self.gate(x).mul_(sharpness).sigmoid_() * self.value(x)).add_(x)
-
-
-class Stage(nn.ModuleList):
-    def forward(self, x: Tensor, sharpness: Tensor | None) -> Tensor:
-        for block in self:
-            x = block(x, sharpness)
-        return x
 
 
 class UNet(nn.Module):
@@ -56,7 +50,7 @@ class UNet(nn.Module):
 
         def stages(count: int) -> nn.ModuleList:
             return nn.ModuleList(
-                Stage(block(width) for block in [Residual] * plain + [Gated] * gates)
+                nn.Sequential(*(block(width) for block in [Residual] * plain + [Gated] * gates))
                 for width, plain, gates in levels[:count]
             )
 
@@ -68,21 +62,16 @@ class UNet(nn.Module):
         )
         nn.init.zeros_(self.tail.weight)
 
-    def forward(self, x: Tensor, unit: Tensor | None = None) -> Tensor:
-        """`unit` is a map of the scale against which gates measure their input."""
-        sharpness = [
-            None if unit is None else (0.5 / functional.avg_pool2d(unit, 2**level)).to(x.dtype)
-            for level in range(len(self.encoders))
-        ]
-        skips = [self.encoders[0](self.head(x), sharpness[0])]
+    def forward(self, x: Tensor) -> Tensor:
+        skips = [self.encoders[0](self.head(x))]
         for level, down in enumerate(self.downs, 1):
-            skips.append(self.encoders[level](down(skips[-1]), sharpness[level]))
+            skips.append(self.encoders[level](down(skips[-1])))
         x = skips.pop()
         for level in reversed(range(len(skips))):
-            x = self.decoders[level](self.ups[level](x).add_(skips.pop()), sharpness[level])
+            x = self.decoders[level](self.ups[level](x).add_(skips.pop()))
         return self.tail(x)
 
-    def run(self, planes: Tensor, unit: Tensor | None = None) -> Tensor:
+    def run(self, planes: Tensor) -> Tensor:
         """`forward`, in the net's own precision and layout, and back."""
-        out = self(planes.to(dtype=self.head.weight.dtype, memory_format=torch.channels_last), unit)
+        out = self(planes.to(dtype=self.head.weight.dtype, memory_format=torch.channels_last))
         return out.to(dtype=planes.dtype, memory_format=torch.contiguous_format)
