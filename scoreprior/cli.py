@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import scoreprior
-from scoreprior.training.recipe import FULL, SMALL
+from scoreprior.training.recipe import FULL, SMALL, TUNING
 
 NOISE_HELP = """\
 noise models, with numbers in the file's own units:
@@ -107,7 +107,11 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument(
         "-o", "--output", type=Path, required=True, metavar="OUT", help="the prior's folder"
     )
-    train.add_argument(
+    origin = train.add_mutually_exclusive_group()
+    origin.add_argument(
+        "--start", metavar="PRIOR", help="tune a trained prior, such as 'default', at a low rate"
+    )
+    origin.add_argument(
         "--full",
         action="store_true",
         help="train the bundled prior's larger net, by its recipe: for a GPU",
@@ -122,7 +126,7 @@ def _parser() -> argparse.ArgumentParser:
         train.add_argument(
             f"--{name}",
             type=type(default),
-            help=f"{meanings[name]} (default for a prior: {default})",
+            help=f"{meanings[name]} (default for a new, small prior: {default})",
         )
     for sub in (denoise, evaluate, train):
         sub.epilog, sub.formatter_class = NOISE_HELP, argparse.RawDescriptionHelpFormatter
@@ -188,19 +192,20 @@ def _train(arguments: argparse.Namespace) -> None:
     """Train a prior on clean photos, or a score on noisy ones. Repeat the command to resume."""
     from scoreprior.training import fitting, folder, prior_task
 
-    plan = FULL if arguments.full else SMALL
+    plan = TUNING if arguments.start else FULL if arguments.full else SMALL
     settings = {name: getattr(arguments, name) for name in asdict(plan.recipe)}
     plan, noise = plan._replace(recipe=plan.recipe.but(**settings)), _noise(arguments)
     folder.check_target(arguments.output)
     task: Any
-    if noise is not None and arguments.full:
-        raise ValueError("--full is for clean photos, and cannot go with --noise")
+    if noise is not None and (arguments.full or arguments.start):
+        raise ValueError("--full and --start are for clean photos, and cannot go with --noise")
     if noise is not None:
         task = fitting.score_task(arguments.photos, noise, arguments.loss or "ar-dae", **settings)
     elif arguments.loss:
         raise ValueError("--loss is for noisy images, and needs --noise")
     else:
-        task = prior_task.PriorTask(folder.clean_photos(arguments.photos), plan)
+        start = arguments.start and scoreprior.TrainedPrior.from_pretrained(arguments.start)
+        task = prior_task.PriorTask(folder.clean_photos(arguments.photos), plan, start or None)
     folder.train(task, arguments.output, arguments.device)
     print(arguments.output)
 

@@ -31,7 +31,7 @@ class Gated(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         # Measured against the features' own size, a gate ignores units and never turns into a step.
         sharpness = x.shape[1] ** 0.5 / (torch.linalg.vector_norm(x, dim=1, keepdim=True) + 1e-8)
-        return self.mix(self.gate(x).mul_(sharpness).sigmoid_() * self.value(x)).add_(x)
+        return self.mix(self.value(x).mul_(self.gate(x).mul_(sharpness).sigmoid_())).add_(x)
 
 
 class UNet(nn.Module):

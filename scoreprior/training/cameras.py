@@ -10,11 +10,12 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from scoreprior.filters import convolve
+from scoreprior.filters import blur, convolve
 from scoreprior.training.dice import Dice
 
 Curve = Callable[[Tensor], Tensor]
 BILINEAR = torch.tensor([[1.0, 2, 1], [2, 4, 2], [1, 2, 1]]) / 4
+CURVATURE = torch.tensor([[-1.0, 0, 2, 0, -1]])
 
 
 def luma(x: Tensor) -> Tensor:
@@ -75,11 +76,12 @@ def demosaic(mosaic: Tensor, masks: Tensor, dice: Dice) -> Tensor:
     padded = functional.pad(mosaic[None], (2, 2, 2, 2), mode="reflect")[0]
     across = [padded[2:-2, i : i + mosaic.shape[1]] for i in range(5)]
     down = [padded[i : i + mosaic.shape[0], 2:-2] for i in range(5)]
-    method = dice.choices(["bilinear", "corrected", "directed"], [1, 3, 5])[0]
+    method = dice.choices(["bilinear", "corrected", "malvar", "directed"], [1, 1, 4, 4])[0]
+    strength = 1 if dice.chance(0.6) else dice.uniform(0.4, 1.3)
     guesses, slopes = [], []
     for far_before, before, _, after, far_after in (across, down):
         curvature = 2 * mosaic - far_before - far_after
-        guesses.append((before + after) / 2 + (method != "bilinear") * curvature / 4)
+        guesses.append((before + after) / 2 + strength * (method != "bilinear") * curvature / 4)
         slopes.append((before - after).abs() + curvature.abs())
     green = (guesses[0] + guesses[1]) / 2
     if method == "directed":
@@ -87,10 +89,36 @@ def demosaic(mosaic: Tensor, masks: Tensor, dice: Dice) -> Tensor:
         votes = convolve(votes, BILINEAR) if dice.chance(0.6) else votes
         green = torch.where(votes < 0, guesses[0], guesses[1])
     green = torch.lerp(green, mosaic, masks[1])
-    guide = green * (method != "bilinear")
+    guide = green * (method in ("corrected", "directed"))
     sparse = functional.pad((mosaic - guide) * masks[::2], (1, 1, 1, 1), mode="reflect")
     red, blue = convolve(sparse, BILINEAR)[:, 1:-1, 1:-1] + guide
-    return torch.stack([red, green, blue])
+    picture = torch.stack([red, green, blue])
+    if method == "malvar":
+        picture[::2] += strength * (1 - masks[::2]) * _malvar_corrections(mosaic, masks)
+    return picture
+
+
+def _malvar_corrections(mosaic: Tensor, masks: Tensor) -> Tensor:
+    """What Malvar, He and Cutler (2004) add to bilinear red and blue: the mosaic's curvature."""
+    across, down = (convolve(mosaic, kernel) for kernel in (CURVATURE, CURVATURE.T))
+    diagonal = convolve(mosaic, torch.tensor([[-1.0, 0, -1], [0, 4, 0], [-1, 0, -1]]))
+    in_its_row = masks[::2].amax(2, keepdim=True) > 0
+    at_green = diagonal + torch.where(in_its_row, across - down / 2, down - across / 2)
+    return torch.where(masks[1] > 0, at_green, 1.5 * (across + down)) / 8
+
+
+def _retuned(noise: Tensor, dice: Dice) -> Tensor:
+    """Light and colour noise, each scaled and filtered at random.
+
+    A net that is trained for long learns a fixed set of demosaicing methods by heart, and takes
+    whatever departs from them for texture.
+    """
+    parts = []
+    for part in (luma(noise), noise - luma(noise)):
+        part = part.lerp(blur(part, dice.uniform(0.45, 1)), dice.uniform(-0.5, 0.8))
+        parts.append(part * dice.scale(0.75, 1.3))
+    grain = blur(dice.normal(1, *noise.shape[1:]), dice.uniform(0.2, 0.7))
+    return sum(parts, grain * blur(parts[0].abs(), 2) * dice.uniform(0, 1))
 
 
 def raw_camera(x: Tensor, dice: Dice, grain: float) -> tuple[Tensor, Tensor]:
@@ -118,7 +146,9 @@ def raw_camera(x: Tensor, dice: Dice, grain: float) -> tuple[Tensor, Tensor]:
     if dice.chance(0.75):
         noise, mean = noise.maximum(-sensor), linear + _mixed(matrix, clipping_bias(sensor, std))
     # Only the noise is demosaiced: the scene has been through a camera already.
-    noisy = linear + _mixed(matrix, demosaic((noise * masks).sum(0), masks, dice))
+    late = balance ** dice.choice([0, 1, 1, dice.random()])  # the white balance that comes after
+    noise = _mixed(matrix, late * demosaic((noise / late * masks).sum(0), masks, dice))
+    noisy = mean + _retuned(linear + noise - mean, dice) if dice.chance(0.5) else linear + noise
     return develop(noisy), x + develop(mean) - develop(linear)
 
 

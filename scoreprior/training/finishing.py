@@ -10,7 +10,7 @@ from scoreprior.training.dice import Dice
 
 def finished_camera(x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
     """The picture that a camera saves of a (3, H, W) scene, with and without noise."""
-    x = _softened(x, dice.uniform(0.3, 0.8), dice.uniform(0.7, 2))
+    x = _softened(x, dice.uniform(0.3, 0.8), dice.uniform(0.9, 2.5))
     lifted = 0.06 + 0.9 * x  # clear of clipping, whose bias these cameras correct
     noise = raw_camera(lifted, dice, dice.scale(0.005, 0.02))[0] - lifted
     noise -= noise.mean((1, 2), keepdim=True)

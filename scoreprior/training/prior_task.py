@@ -1,8 +1,10 @@
 """Training a prior: crops from a pool of simulated scenes."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -13,7 +15,7 @@ from scoreprior.priors.trained import TrainedPrior
 from scoreprior.training.dice import Dice
 from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
 from scoreprior.training.losses import posterior_loss
-from scoreprior.training.recipe import SMALL, Plan
+from scoreprior.training.recipe import Plan
 from scoreprior.training.simulate import Scene, simulate
 from scoreprior.training.views import SIZE
 
@@ -25,7 +27,10 @@ class PriorTask(Task):
 
     simulated = True
 
-    def __init__(self, photos: Sequence[Tensor], plan: Plan = SMALL) -> None:
+    def __init__(
+        self, photos: Sequence[Tensor], plan: Plan, start: TrainedPrior | None = None
+    ) -> None:
+        self.start = start
         self.photos, self.plan, self.recipe, self.memory = photos, plan, plan.recipe, plan.memory
         self.record = asdict(plan.recipe) | {
             "crop": plan.crop,
@@ -33,9 +38,13 @@ class PriorTask(Task):
             "memory": plan.memory,
             "photos": len(photos),
         }
+        if start:
+            self.record["start"] = start.training
 
     def new_net(self) -> Denoiser:
-        return Denoiser(**self.plan.network)
+        if self.start is None:
+            return Denoiser(**self.plan.network)
+        return cast(Denoiser, copy.deepcopy(self.start.net).requires_grad_())
 
     def loss(self, net: Denoiser, batch: Batch, step: int) -> Tensor:
         clean, noisy, drift, told, *whole = (part.float() / LEVELS for part in batch)
@@ -75,8 +84,17 @@ def _packed(scene: Scene, dice: Dice) -> Batch:
         channels = 1.0 if len(scene.noisy) == 1 else scene.channels
         told = describe_noise(scene.sigma.expand_as(noisy), scene.neighbours, channels)
     whole = _as_if_larger(survey(noisy), dice)
+    if dice.chance(0.04):
+        clean, noisy = _bordered(clean, noisy, whole, dice)
     drift = torch.zeros(1, 1, SIZE, SIZE) + scene.drift
     return tuple((part * LEVELS).half() for part in (clean, noisy, drift, told, *whole))
+
+
+def _bordered(clean: Tensor, noisy: Tensor, whole: Survey, dice: Dice) -> tuple[Tensor, Tensor]:
+    """A blank band, as of a frame or a no-data mark, says nothing of the noise beside it."""
+    mark = whole.low.lerp(whole.high, dice.choice([-1, 0, 1, 2]))
+    band = (torch.arange(SIZE) - dice.randrange(SIZE)).abs() < dice.scale(3, 40)
+    return mark.where(band, clean), mark.where(band, noisy)
 
 
 def _as_if_larger(whole: Survey, dice: Dice) -> Survey:

@@ -47,11 +47,12 @@ class Plan(NamedTuple):
 SMALL = Plan({"widths": (64, 96, 128, 128), "depths": (1, 1, 1, 1)}, Recipe(45_000, 16), 80, 1, 4)
 FULL = Plan(
     {"widths": (64, 128, 160, 160), "depths": (0, 0, 0, 0), "gated": (2, 2, 2, 1)},
-    Recipe(150_000, 64, 3e-3),
-    128,
-    6,
-    80,
+    Recipe(71_625, 64, 4e-3),
+    crop=128,
+    reuse=4,
+    memory=80,
 )
+TUNING = Plan({}, Recipe(3000, 12, 2e-4, seed=1), crop=96, reuse=1, memory=20)
 
 
 def score_recipe(pixels: int, **settings: Any) -> Recipe:

@@ -30,7 +30,7 @@ class Scene(NamedTuple):
 
 def simulate(photos: Sequence[Tensor], dice: Dice) -> Scene:
     """One scene from (3, H, W) uint8 photos, under a kind of noise drawn at random."""
-    kinds = {modelled: 45, structured: 3, phone: 13, camera: 25, microscope: 6, noiseless: 8}
+    kinds = {modelled: 42, structured: 3, phone: 18, camera: 25, microscope: 6, noiseless: 6}
     return dice.choices(list(kinds), list(kinds.values()))[0](dice.choice(photos), dice)
 
 

@@ -1,7 +1,6 @@
-"""Time and memory through the API and the command line, and the default call beside BM3D.
+"""Time and memory through the API and the command line.
 
-    pip install -e ".[bench]"
-    python tests/bench/speed.py [--huge]
+    python tests/bench/speed.py [--device cuda] [--huge]
 
 Linux only, and nothing else should be running.
 """
@@ -17,7 +16,6 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-import bm3d
 import numpy as np
 import torch
 from PIL import Image
@@ -25,14 +23,17 @@ from skimage import data
 
 import scoreprior as sp
 
+PATIENCE = 2  # seconds: a call is repeated, up to nine times, until these have passed
 
-def seconds(work, runs):
+
+def seconds(work):
+    """The median. A first call that sets the device up is left out, unless it is the only one."""
     times = []
-    for _ in range(runs):
+    while len(times) < 9 and sum(times) < PATIENCE:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(times[1:] or times)
 
 
 def photo(height, width):
@@ -41,7 +42,7 @@ def photo(height, width):
     return np.tile(noisy.clip(0, 255).astype(np.uint8), tiles)[:height, :width].copy()
 
 
-def command_line(image):
+def command_line(image, device):
     """Seconds and peak GB, from a JPEG to a PNG, with start-up."""
     code = "from scoreprior.cli import main; main(); print(open('/proc/self/status').read())"
     with tempfile.TemporaryDirectory() as folder:
@@ -49,23 +50,26 @@ def command_line(image):
         Image.fromarray(image).save(source, quality=95)
         start = time.perf_counter()
         status = subprocess.check_output(
-            [sys.executable, "-c", code, "denoise", source, "--device", "cpu"], text=True
+            [sys.executable, "-c", code, "denoise", source, "--device", device], text=True
         )
         return time.perf_counter() - start, int(status.split("VmHWM:")[1].split()[0]) / 1e6
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--huge", action="store_true", help="add 120 MP, which needs 8 GB")
-    sizes = [(256, 256), (1024, 1024), (3024, 4032), *[(9500, 12632)] * parser.parse_args().huge]
-    denoise, plain = partial(sp.denoise, device="cpu"), sp.TrainedPrior(sp.load_prior().net)
+    options = parser.parse_args()
+    sizes = [(256, 256), (1024, 1024), (3024, 4032), *[(9500, 12632)] * options.huge]
+    denoise = partial(sp.denoise, device=options.device)
+    plain = sp.TrainedPrior(sp.load_prior().net)
     with patch("scoreprior.priors.storage.fast_dtype", return_value=torch.float32):
         denoise(photo(64, 64), prior=plain)
 
     print(f"{os.cpu_count()} cores, torch {torch.__version__}")
     print("| Pixels | Colour | Grey | Told the noise | In float32 | ScoreDVI | Command line | GB |")
     for height, width in sizes:
-        image, runs = photo(height, width), 5 if height < 2000 else 1
+        image = photo(height, width)
         calls = [
             partial(denoise, image),
             partial(denoise, image[..., 1]),
@@ -73,20 +77,13 @@ def main():
             partial(denoise, image, prior=plain),
             partial(denoise, image, method="scoredvi"),
         ]
-        times = [f"{seconds(call, runs):.3g}" if height < 5000 else "" for call in calls]
-        print(
-            "|",
-            " | ".join([f"{width} x {height}", *times, *(f"{v:.3g}" for v in command_line(image))]),
-            "|",
-        )
+        cells = [f"{seconds(call):.3g}" if height < 5000 else "" for call in calls]
+        cells += [f"{value:.3g}" for value in command_line(image, options.device)]
+        print(f"| {width} x {height} |", " | ".join(cells), "|", flush=True)
 
-    image = photo(256, 256)
-    hub, steps = sp.load_prior("google/ddpm-cifar10-32"), sp.PaperScoreDVI().iterate(image)
-    print(f"The Hub's prior at 256 px: {seconds(partial(denoise, image, prior=hub), 3):.2f} s")
-    print(f"ScoreDVI as published at 256 px: {seconds(partial(next, steps), 7):.2f} s a step")
-    ours = seconds(partial(denoise, image), 9)
-    theirs = seconds(partial(bm3d.bm3d_rgb, image / 255, 10 / 255), 3)
-    print(f"BM3D at 256 px: {theirs:.2f} s, {theirs / ours:.0f} times as long")
+    steps = sp.PaperScoreDVI().iterate(photo(256, 256), device=options.device)
+    step = seconds(lambda: next(steps).mean)
+    print(f"ScoreDVI as published at 256 px: {step:.3f} s a step")
 
 
 if __name__ == "__main__":
