@@ -4,6 +4,7 @@ In order: each blind prior at full size; the first of them from afar; each prior
 noise; and similar pixels. If the noise is known, the middle two are left out.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -13,12 +14,25 @@ from scoreprior.dvi import updates
 from scoreprior.dvi.method import Tile
 from scoreprior.dvi.similarity import similar_pixels
 from scoreprior.dvi.views import Turned, from_afar
-from scoreprior.filters import keep_light, wide_blur
+from scoreprior.filters import blur, keep_light, wide_blur
+from scoreprior.noise.estimation import CORRELATED
 from scoreprior.priors.base import Prior
 
-ZOOMS = (0.75, 0.6, 0.45)
-NEAR, FAR, TOLD, SIMILAR = 0.35, 0.3, 0.11, 0.24  # in proportion to the d of the weights' prior
+NEAR, TOLD, SIMILAR = 0.3, 0.12, 0.25  # in proportion to the d of the weights' prior
+NEARBY = partial(wide_blur, width=4)  # pixels that share a beta
 TINY = 1e-12
+
+
+class Style(NamedTuple):
+    """How much a kind of picture gains from shrunken views and from similar pixels."""
+
+    zooms: tuple[float, ...]
+    far: float  # the share of those views
+    tolerance: float  # the squared gap, in posterior variances, within which patches are alike
+
+
+COLOUR = Style((1, 0.55, 0.45, 0.4), 0.45, 0.7)
+GREY = Style((0.45, 0.38, 0.32) * 2, 1.3, 2)
 
 
 class Noise(NamedTuple):
@@ -28,6 +42,11 @@ class Noise(NamedTuple):
     variance: Tensor
     neighbours: float
     channels: float
+
+    @property
+    def weight(self) -> float:
+        """The noise-aware weight of the prior: correlated pixels say less than others."""
+        return 1 / (1 - min(self.neighbours, 0.7))
 
 
 def pooled_noise(y: Tensor, mean: Tensor, variance: Tensor, pool: updates.Pool) -> Noise:
@@ -59,18 +78,27 @@ class Components:
         if known:
             self.fixed = [(keep_light(mean, y), std) for mean, std in self.fixed]
         self.first = mean, std = _mean_of(self.fixed)
-        self.similar = similar_pixels(mean, std.square() + TINY)
         self.told = [] if known else [Turned(prior, 5) for prior in within]
+        doubt, grey = std.square() + TINY, y.shape[1] == 1
         if known:
+            self.similar = similar_pixels(mean, doubt)
             self.shares = [*[1.0] * len(priors), SIMILAR / 2]
             return
+
         blind = next(prior for prior in priors if prior.structured)
+        noise, smoothed = pooled_noise(y, mean, doubt, NEARBY), mean
+        if not grey and noise.neighbours > CORRELATED:
+            # Camera noise leaves blotches of about the posterior std, which a second pass removes.
+            left = (noise.weight - 1) * std
+            smoothed = blur(whole.bound(blind)(mean, left, neighbours=0.5, channels=0.6), 0.42)
+        style = GREY if grey else COLOUR
+        self.similar = similar_pixels(smoothed, style.tolerance * doubt)
         afar = [
             (from_afar(Turned(whole.bound(blind, zoom), turn), y, mean, zoom), std)
-            for turn, zoom in enumerate(ZOOMS * 2)
+            for turn, zoom in enumerate(style.zooms, 4)
         ]
         told = [TOLD if prior.structured else NEAR for prior in priors]
-        self.shares = [*[NEAR] * len(self.fixed), FAR, *told, SIMILAR]
+        self.shares = [*[NEAR] * len(self.fixed), style.far, *told, SIMILAR * noise.weight]
         self.fixed.append(_mean_of(afar))
 
     def start(self) -> tuple[Tensor, Tensor]:
@@ -80,8 +108,7 @@ class Components:
     def given(self, noise: Noise, shift: Tensor) -> tuple[Tensor, Tensor]:
         """mu and sigma^2 under this noise, with the first passes brightened by `shift`."""
         z, std = self.tile.y - noise.mean, self.first[1]
-        # The noise-aware weight of the prior: correlated pixels hold less than independent ones.
-        weight = 1 / (1 - min(noise.neighbours, 0.7))
+        weight = noise.weight
         sigma = (weight * noise.variance).sqrt()
         shape = {"neighbours": noise.neighbours, "channels": noise.channels}
         told = [prior.posterior(z, sigma, **shape) for prior in self.told]
@@ -93,7 +120,7 @@ class Components:
 
 
 def _turns(prior: Prior) -> range:
-    return range(8 if prior.quick else 1)
+    return range(4 if prior.quick else 1)
 
 
 def _mean_of(posteriors: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,7 @@ from torch import Generator, Tensor
 
 from scoreprior import tweedie
 from scoreprior.dvi import elbo, updates
-from scoreprior.dvi.components import TINY, Components, Noise, pooled_noise
+from scoreprior.dvi.components import NEARBY, TINY, Components, Noise, pooled_noise
 from scoreprior.dvi.elbo import Hyperprior, Q
 from scoreprior.dvi.method import Estimate, Method, Tile
 from scoreprior.filters import keep_light, wide_blur
@@ -23,10 +23,9 @@ from scoreprior.noise.estimation import CORRELATED
 from scoreprior.observation import Observation
 from scoreprior.priors.base import Prior
 
-CONCENTRATION = 8  # the sum of the Dirichlet prior's d
-NEARBY = partial(wide_blur, width=4)  # pixels that share a beta
+CONCENTRATION = 32  # the sum of the Dirichlet prior's d
 WIDELY = partial(wide_blur, width=64)  # pixels that share a shift of brightness
-STIFFNESS = 0.015
+STIFFNESS = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +36,7 @@ class ScoreDVI(Method):
     """The most sweeps over the factors."""
     tolerance: float = 0.02
     """It stops when a sweep moves the mean by less than this many posterior stds, as an rms."""
-    alpha: float = 0.75
+    alpha: float = 0.5
     """The shape of the precision's Gamma prior. The noise is Student-t, of 2 alpha degrees."""
 
     TILE, HALO = 512, 32

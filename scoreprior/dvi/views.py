@@ -81,4 +81,6 @@ def from_afar(prior: Prior, y: Tensor, near: Tensor, zoom: float) -> Tensor:
     # Shrunken noise can pass for texture. Where little was removed, this view has no say.
     then, now = (wide_blur((small - x).square().mean(1, True), 8) for x in (first, second))
     change = (second - first) * ((now / (then + 1e-20) - 0.3) / 0.3).clamp(0, 1)
-    return near + functional.interpolate(change, y.shape[2:], mode="bicubic")
+    change = functional.interpolate(change, y.shape[2:], mode="bicubic")
+    # Shrinking also hides the clipping by which a prior judges brightness.
+    return near + change - wide_blur(change, 16)

@@ -23,7 +23,7 @@ from skimage import data
 
 import scoreprior as sp
 
-PATIENCE = 2  # seconds: a call is repeated, up to nine times, until these have passed
+PATIENCE = 6  # seconds: a call is repeated, up to nine times, until these have passed
 
 
 def seconds(work):
