@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from conftest import CLEAN, NOISY, psnr
@@ -13,7 +14,7 @@ from skimage import data
 
 import scoreprior as sp
 from scoreprior.cli import main
-from scoreprior.training import cameras, loop, prior_task, simulate
+from scoreprior.training import cameras, finishing, loop, prior_task, simulate
 from scoreprior.training import folder as training_folder
 from scoreprior.training.dice import Dice
 from scoreprior.training.loop import Trainer
@@ -66,6 +67,13 @@ def test_the_light_that_clipping_adds_agrees_with_quadrature(signal, std):
     added = stats.norm(signal, std).expect(lambda y: -y, ub=0)
     found = cameras.clipping_bias(torch.tensor(signal), torch.tensor(std))
     assert float(found) == pytest.approx(added, abs=1e-5)
+
+
+@given(seeds)
+def test_a_vivid_reference_is_the_mean_of_its_clipped_frames(seed):
+    x = torch.tensor([0.5, 0.3, 0.15]).view(3, 1, 1).expand(3, 96, 96)
+    y, mean = finishing._vivid(x + 0.03 * Dice(0).normal(3, 96, 96), x, Dice(seed))
+    assert torch.allclose(y.mean((1, 2)), mean.mean((1, 2)), atol=1e-3)
 
 
 def test_crops_keep_the_images_and_what_is_told_in_register(monkeypatch):
@@ -122,6 +130,30 @@ def test_a_replayed_run_learns_as_a_plain_one_does(monkeypatch):
     replayed = losses()
     monkeypatch.setattr(loop, "Replayed", lambda work: work)
     assert replayed == pytest.approx(losses(), abs=0.1)
+
+
+@pytest.mark.parametrize("origin", [["--start", "default"], ["--full"]], ids=["start", "full"])
+def test_the_bundled_net_is_tuned_or_made_anew(folder, monkeypatch, origin):
+    monkeypatch.setattr(prior_task, "STEPS_A_ROUND", 2)
+    Image.fromarray(data.coffee()).save("coffee.png")
+    bundled, before = sp.load_prior(), sp.denoise(NOISY).image
+    assert main(["train", ".", "-o", "mine", "--steps", "2", "--batch", "2", *origin]) == 0
+    mine, tuned = sp.load_prior("mine"), "--start" in origin
+    assert mine.net.settings == bundled.net.settings
+    assert mine.training.get("start") == (bundled.training if tuned else None)
+    assert (40 < psnr(sp.denoise(NOISY, prior=mine).image, before) < 100) == tuned
+    assert mine.card != bundled.card
+    assert np.array_equal(sp.denoise(NOISY, prior=sp.TrainedPrior(bundled.net)).image, before)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [(["--start", "score-gamma"], "not a prior"), (["--full", "--noise", "gaussian:5"], "clean")],
+)
+def test_a_wrong_origin_is_named(folder, capsys, options, cause):
+    assert main(["train", ".", "-o", "mine", *options]) == 1
+    assert cause in capsys.readouterr().err
+    assert not Path("mine").exists()
 
 
 def test_training_learns_and_resumes_to_the_same_weights(folder, monkeypatch, capsys):

@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from scoreprior.filters import blur
-from scoreprior.training.cameras import jpeg, luma, quantise, raw_camera
+from scoreprior.training.cameras import clipping_bias, jpeg, luma, quantise, raw_camera
 from scoreprior.training.dice import Dice
 
 
@@ -16,6 +16,8 @@ def finished_camera(x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
     noise -= noise.mean((1, 2), keepdim=True)
     level = (dice.scale(1.2, 8) if dice.chance(0.93) else dice.scale(6, 16)) / 255
     y, x = (_edge_aware if dice.chance(0.25) else _evenly)(x, noise, level, dice)
+    if dice.chance(0.3):
+        y, x = _vivid(y, x, dice)
     return _compressed(y, x, dice) if dice.chance(0.85) else (quantise(y), x)
 
 
@@ -56,12 +58,24 @@ def _edge_aware(x: Tensor, noise: Tensor, level: float, dice: Dice) -> tuple[Ten
     return y, x.clamp(0, 1)
 
 
+def _vivid(y: Tensor, x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    """Colours beyond sRGB: a channel sinks below black and loses its noise. The others do not."""
+    tinted = x.clone()
+    tinted[dice.choice([0, 1, 2, 2, 2])] *= dice.uniform(0.2, 1)
+    sunk = dice.uniform(0.5, 3) * (tinted.mean(0) - tinted).clamp(min=0)
+    vivid = tinted - blur(sunk, 1.2)
+    std = blur((y - x).square(), 4).sqrt()
+    return (y - x + vivid).clamp(0, 1), (vivid + clipping_bias(vivid, std)).clamp(0, 1)
+
+
 def _compressed(y: Tensor, x: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
     quality = dice.randint(88, 99) if dice.chance(0.5) else dice.randint(70, 87)
     if dice.chance(0.15):  # saved by the camera, and again by an editor
         y = jpeg(y, dice, dice.randint(90, 98))
-    # The detail that JPEG drops is not noise, and the net should not make it up.
-    return jpeg(y, dice, quality), _softened(x, *((0.48, 1.2) if quality < 88 else (0.3, 0.8)))
+    # The faint detail that JPEG drops is not noise, and the net should not make it up.
+    lost = _softened(x, *((0.48, 1.2) if quality < 88 else (0.3, 0.8))) - x
+    strong = functional.softshrink(luma(lost), 2 / 255)
+    return jpeg(y, dice, quality), x + lost - strong
 
 
 def _softened(x: Tensor, light: float, colour: float) -> Tensor:
