@@ -17,8 +17,11 @@ from scoreprior.dvi.views import Turned, from_afar
 from scoreprior.filters import blur, keep_light, wide_blur
 from scoreprior.noise.estimation import CORRELATED
 from scoreprior.priors.base import Prior
+from scoreprior.priors.loading import load_prior
 
-NEAR, TOLD, SIMILAR = 0.3, 0.12, 0.25  # in proportion to the d of the weights' prior
+NEAR, TOLD, SIMILAR = 0.3, 0.06, 0.25  # in proportion to the d of the weights' prior
+SECOND_OPINION = 0.12  # the smaller bundled net's part in the default one's blind passes
+REACH = 0.35  # how far the shrunken views may move a pixel, in units of the noise removed there
 NEARBY = partial(wide_blur, width=4)  # pixels that share a beta
 TINY = 1e-12
 
@@ -73,6 +76,9 @@ class Components:
             for prior in within
             if known or prior.structured
         ]
+        if not known and priors == [load_prior()]:
+            other = whole.bound(load_prior("default-small"))(y)
+            self.fixed = [(mean.lerp(other, SECOND_OPINION), std) for mean, std in self.fixed]
         self.measured = bool(known) or y.shape[1] == 1
         """Whether the noise has a mean of zero, so that light must be kept."""
         if known:
@@ -88,18 +94,19 @@ class Components:
         blind = next(prior for prior in priors if prior.structured)
         noise, smoothed = pooled_noise(y, mean, doubt, NEARBY), mean
         if not grey and noise.neighbours > CORRELATED:
-            # Camera noise leaves blotches of about the posterior std, which a second pass removes.
-            left = (noise.weight - 1) * std
-            smoothed = blur(whole.bound(blind)(mean, left, neighbours=0.5, channels=0.6), 0.42)
+            smoothed = _without_blotches(whole.bound(blind), mean, 0.6 * (noise.weight - 1) * std)
         style = GREY if grey else COLOUR
-        self.similar = similar_pixels(smoothed, style.tolerance * doubt)
+        # The std also allows for flicker and shake, so at bright edges it is no limit by itself.
+        removed = blur((y - mean).square(), 2) + TINY
+        self.similar = similar_pixels(smoothed, style.tolerance * doubt.minimum(0.3 * removed))
         afar = [
-            (from_afar(Turned(whole.bound(blind, zoom), turn), y, mean, zoom), std)
+            from_afar(Turned(whole.bound(blind, zoom), turn), y, mean, zoom)
             for turn, zoom in enumerate(style.zooms, 4)
         ]
         told = [TOLD if prior.structured else NEAR for prior in priors]
         self.shares = [*[NEAR] * len(self.fixed), style.far, *told, SIMILAR * noise.weight]
-        self.fixed.append(_mean_of(afar))
+        reach = REACH * removed.sqrt()
+        self.fixed.append((torch.stack(afar).mean(0).clamp(mean - reach, mean + reach), std))
 
     def start(self) -> tuple[Tensor, Tensor]:
         """mu and sigma^2 before anything is known of the noise."""
@@ -117,6 +124,13 @@ class Components:
         # That prior was made from the first passes, so it cannot be surer than they are.
         similar = mean, torch.maximum(variance.sqrt(), std)
         return _stacked([*((mu + shift, s) for mu, s in self.fixed), *told, similar])
+
+
+def _without_blotches(prior: Prior, mean: Tensor, size: Tensor) -> Tensor:
+    """Camera noise leaves faint blotches in a first pass, and those of colour are the widest."""
+    again = blur(prior(mean, size, neighbours=0.5, channels=0.6), 0.42)
+    light = again.mean(1, keepdim=True)
+    return again.lerp(light + blur(again - light, 1.5), 0.8)
 
 
 def _turns(prior: Prior) -> range:

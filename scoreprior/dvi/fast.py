@@ -25,7 +25,7 @@ from scoreprior.priors.base import Prior
 
 CONCENTRATION = 32  # the sum of the Dirichlet prior's d
 WIDELY = partial(wide_blur, width=64)  # pixels that share a shift of brightness
-STIFFNESS = 0.3
+STIFFNESS = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
