@@ -1,22 +1,21 @@
-"""The factor that each method's std needs for 90% coverage: python scripts/calibrate.py PHOTOS
+"""The factor that each method's std needs for 90% coverage: python scripts/calibrate.py
 
-It uses simulated noise alone. A factor of 1 means that the method is calibrated as it stands.
+It adds simulated noise to photos that the net was not trained on, since it errs less on those
+that it knows. A factor of 1 means that the method is calibrated as it stands.
 """
 
-import sys
-from pathlib import Path
-
 import torch
+from skimage import data
 
 import scoreprior as sp
 from scoreprior.training.dice import Dice
-from scoreprior.training.folder import clean_photos
 from scoreprior.training.simulate import simulate
 
+PHOTOS = ["astronaut", "chelsea", "coffee", "hubble_deep_field", "immunohistochemistry", "rocket"]
 SCENES = {"tweedie": 600, "scoredvi": 150}
 
 if __name__ == "__main__":
-    photos = clean_photos(Path(sys.argv[1]))
+    photos = [torch.tensor(getattr(data, name)()).permute(2, 0, 1) for name in PHOTOS]
     for method, count in SCENES.items():
         scenes, errors = (simulate(photos, Dice(f"calibrate {i}")) for i in range(count)), []
         for scene in scenes:

@@ -18,7 +18,7 @@ from scoreprior.ranges import SAMPLE, inlier_range
 TILE = 512
 GPU_TILE = 2048  # with smaller tiles, a GPU waits for its next instruction
 HALO = 32
-CALIBRATION = 1.042  # from scripts/calibrate.py, on simulated noise
+CALIBRATION = 1.07  # from scripts/calibrate.py, on simulated noise
 LARGEST_CORRECTION = 6  # stds, when told the noise
 
 
