@@ -42,6 +42,13 @@ def test_correlated_noise_goes():
     assert psnr(sp.denoise(noisy).image, CLEAN) > psnr(noisy, CLEAN) + 3.5
 
 
+def test_noise_goes_where_a_vivid_colour_leaves_one_channel_black():
+    clean = data.coffee()[:128, :128] * [0.6, 0.5, 0] + [51, 25, 0]
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=clean.shape), (1, 1, 0))
+    noisy = np.uint8((clean + [6, 6, 0] * grain / grain.std()).round().clip(0, 255))
+    assert psnr(sp.denoise(noisy).image, clean) > psnr(noisy, clean) + 4
+
+
 @pytest.mark.parametrize("photo", [data.coffee, data.camera, data.astronaut])
 def test_a_clean_photo_hardly_changes(photo):
     clean = photo()
