@@ -5,7 +5,7 @@ noise; and similar pixels. If the noise is known, the middle two are left out.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -77,7 +77,7 @@ class Components:
             if known or prior.structured
         ]
         if not known and priors == [load_prior()]:
-            other = whole.bound(load_prior("default-small"))(y)
+            other = whole.bound(cast(Prior, load_prior("default-small")))(y)
             self.fixed = [(mean.lerp(other, SECOND_OPINION), std) for mean, std in self.fixed]
         self.measured = bool(known) or y.shape[1] == 1
         """Whether the noise has a mean of zero, so that light must be kept."""

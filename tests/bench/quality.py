@@ -35,9 +35,10 @@ def non_local_means(y, sigma):
 
 
 def methods():
-    """Each is given the noisy image and the true std. The first two ignore the std."""
+    """Each is given the noisy image and the true std. The blind ones ignore the std."""
     return {
         "scoreprior, blind": ours(),
+        "default-small, blind": ours(prior="default-small"),
         "ScoreDVI, blind": ours(method="scoredvi"),
         "Hub diffusion prior": ours(told=True, prior=sp.load_prior("google/ddpm-cifar10-32")),
         "BM3D": lambda y, sigma: 255 * bm3d.bm3d_rgb(y / 255, sigma / 255),
@@ -63,9 +64,9 @@ def measure(method, pairs):
 def plot(results, titles, path):
     figure, axes = plt.subplots(1, len(titles), figsize=(9, 3.6), layout="constrained")
     for column, (axis, title) in enumerate(zip(axes, titles, strict=True)):
-        for row, (name, cells) in enumerate(results.items()):
+        for name, cells in results.items():
             score, seconds = cells[column]
-            axis.scatter(seconds, score, color="C0" if row < 2 else "0.4")
+            axis.scatter(seconds, score, color="C0" if "blind" in name else "0.4")
             axis.annotate(name, (seconds, score), (0, 6), textcoords="offset points", ha="center")
         axis.set(title=title, xscale="log", xlabel="seconds for 256 x 256 pixels", ylabel="dB")
         axis.xaxis.set_major_formatter("{x:g}")
