@@ -84,15 +84,15 @@ def _parser() -> argparse.ArgumentParser:
             "--method",
             choices=["tweedie", "scoredvi", "scoredvi-paper"],
             default="tweedie",
-            help="one pass (default); better on real photos, and 20 times slower; or as published, "
+            help="one pass (default); better on real photos, and 12 times slower; or as published, "
             "at minutes for each 256 pixels square",
         )
         sub.add_argument("--strength", type=fraction, default=1.0, help="0 to 1 (default: 1)")
         sub.add_argument(
             "--prior",
             metavar="NAME",
-            help="a folder from `train`, a Hub repository, or a bundled score such as score-gamma "
-            "(default: the bundled prior)",
+            help="default-small (faster), a folder from `train`, a Hub repository, or a bundled "
+            "score such as score-gamma (default: the bundled prior)",
         )
 
     train.add_argument("photos", type=Path, help="a folder of images, with its subfolders")

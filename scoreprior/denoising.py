@@ -57,13 +57,13 @@ def denoise(
     if not (isinstance(method, Method) or (isinstance(method, str) and method in METHODS)):
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     optimiser = METHODS[method] if isinstance(method, str) else method
-    prior = as_prior(prior)
     canvas, seen = observe(image, channel_axis, noise, device)
     if optimiser is not None:
         (last,) = deque(optimiser.states(canvas, seen, prior, seed), maxlen=1)
         return Result(
             canvas, seen, last.joined("mean"), last.joined("variance").sqrt_(), strength, not noise
         )
+    prior = as_prior(prior)
     if isinstance(prior, Score):
         y = seen.in_units(seen.y)
         estimate, score = prior.solve(y, noise, seeded("score", seed, y.device))

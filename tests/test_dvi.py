@@ -104,6 +104,16 @@ def test_the_published_method_denoises():
     assert psnr(result.image, x) > psnr(y, x) + 3
 
 
+def test_the_published_method_takes_the_smaller_net_unless_one_is_named():
+    method, y = sp.PaperScoreDVI(steps=3, restarts=0, **SMALL), np.float32(NOISY[:32, :32])
+    unnamed, small, large = (
+        sp.denoise(y, method=method, prior=name).image
+        for name in (None, "default-small", "default")
+    )
+    assert np.array_equal(unnamed, small)
+    assert not np.array_equal(unnamed, large)
+
+
 def test_a_stuck_fit_is_run_again(monkeypatch):
     monkeypatch.setattr("scoreprior.dvi.paper.STUCK", 0)
     method = sp.PaperScoreDVI(steps=2, restarts=2, **SMALL)

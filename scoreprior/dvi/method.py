@@ -18,6 +18,7 @@ from scoreprior.noise.base import seeded
 from scoreprior.observation import Additive, Observation, observe
 from scoreprior.priors.base import Prior, channel_groups
 from scoreprior.priors.loading import PriorLike, as_prior
+from scoreprior.priors.sources import DEFAULT
 
 FARTHEST = 20  # ranges of the image
 
@@ -112,6 +113,7 @@ class Method(ABC):
 
     TILE: ClassVar[int]
     HALO: ClassVar[int]
+    PRIOR: ClassVar[str] = DEFAULT  # for a caller who names none
 
     def __post_init__(self) -> None:
         if not (isinstance(self.steps, int) and self.steps > 0):
@@ -138,7 +140,7 @@ class Method(ABC):
     def states(
         self, canvas: Canvas, seen: Observation, prior: PriorLike, seed: int
     ) -> Iterator[State]:
-        priors = [_posterior_prior(p) for p in self.priors or [prior]]
+        priors = [_posterior_prior(self.PRIOR if p is None else p) for p in self.priors or [prior]]
         seen, priors = self._prepared(seen, priors)
         known = None if seen.noise is None else seen.additive()
         given = seen.y if known is None else known.z
