@@ -22,7 +22,11 @@ else:
         return function
 
 
-PRIORS = {"Bundled net": None, "Diffusion model (slow)": "google/ddpm-cifar10-32"}
+PRIORS = {
+    "Bundled net": None,
+    "Smaller net (faster)": "default-small",
+    "Diffusion model (slow)": "google/ddpm-cifar10-32",
+}
 AIM_SECONDS, MOST_SECONDS = 20, 50  # ZeroGPU ends a call at 60
 LEARNING_STEPS = 600
 prior_named = functools.cache(lambda name: name and sp.load_prior(name))
@@ -51,7 +55,7 @@ def denoise(picture: Picture, prior: Any, strength: float) -> Denoised:
     """With a slow prior, only as much of the middle as this machine can do in time."""
     page, cropped = picture.pages[0], False
     noise = sp.estimate_noise(page.groups()[0][window(page, 512)], channel_axis=-1)
-    if prior is not None:
+    if prior is not None and not isinstance(prior, sp.TrainedPrior):
         began = time.perf_counter()
         sp.denoise(np.eye(72), noise=sp.Gaussian(1), prior=prior)
         speed = 72**2 / (time.perf_counter() - began) / len(page.groups())

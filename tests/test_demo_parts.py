@@ -48,6 +48,7 @@ def test_a_slow_prior_gets_the_middle_and_long_work_is_cut_short(monkeypatch):
     assert done.cropped and len(done.denoised.pages) == 1
     assert np.array_equal(done.denoised.pages[0].alpha, NOISY[48:80, 64:96, :1])
     assert not work.denoise(picture, None, 1).cropped
+    assert not work.denoise(picture, sp.load_prior("default-small"), 1).cropped
 
     monkeypatch.setattr(work, "MOST_SECONDS", 0)
     *_, last = work.infer(NOISY[:32, :32], sp.PaperScoreDVI(width=4))
