@@ -38,13 +38,15 @@ assert course.psnr(result.image, clean) > course.psnr(one_pass.image, clean)
 #
 # The fast optimiser has four components. Each errs in its own way, which is why fusing them helps.
 #
-# 1. The bundled prior, blind, averaged over the image's eight flips and rotations.
+# 1. The bundled prior, blind, averaged over four flips and rotations, with a little of the
+#    smaller bundled net.
 # 2. The same prior, shown the image shrunk, where blotches look like fine grain.
 # 3. The same prior, told the noise that has been inferred so far.
 # 4. A Gaussian prior for each pixel, made from nearby pixels that look like it.
 #
-# The Dirichlet prior gives them shares of 35%, 30%, 11% and 24%, which the data move only a
-# little. `iterate` yields the state after each sweep of notebook 9's updates.
+# The Dirichlet prior sets their shares, which the data move only a little. The last has more
+# where the noise is correlated. `iterate` yields the state after each sweep of notebook 9's
+# updates.
 
 # %%
 states = list(sp.ScoreDVI(tolerance=0.005).iterate(noisy))
@@ -64,8 +66,8 @@ plots.pictures({}, maps=dict(zip(names, torch.tensor(last.weights), strict=True)
 
 # %% [markdown]
 # The sum of the terms falls and settles. On this picture, all of the gain in PSNR comes from
-# fusing the components in the first sweep. Later sweeps matter on dark, clipped pictures, for the
-# reason below.
+# fusing the components in the first sweep. Later sweeps are for pictures whose brightness the
+# prior misjudges, as below.
 #
 # ## Two more updates, for cameras
 #

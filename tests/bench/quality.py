@@ -19,6 +19,8 @@ import scoreprior as sp
 from scoreprior.evaluation import find_pairs, psnr
 
 SIGMA, REAL_PAIRS = 25, 20
+# These expect white noise. On a phone's, each does best when told this multiple of the true std.
+OVERSTATED = {"Diffusion prior": 2.5, "BM3D": 2.5, "Non-local means": 1.5}
 
 
 def ours(told=False, **options):
@@ -35,12 +37,12 @@ def non_local_means(y, sigma):
 
 
 def methods():
-    """Each is given the noisy image and the true std. The blind ones ignore the std."""
+    """Each is given the noisy image and a std. The first three work blind, and ignore the std."""
     return {
-        "scoreprior, blind": ours(),
-        "default-small, blind": ours(prior="default-small"),
-        "ScoreDVI, blind": ours(method="scoredvi"),
-        "Hub diffusion prior": ours(told=True, prior=sp.load_prior("google/ddpm-cifar10-32")),
+        "Default": ours(),
+        "default-small": ours(prior="default-small"),
+        "ScoreDVI": ours(method="scoredvi"),
+        "Diffusion prior": ours(told=True, prior=sp.load_prior("google/ddpm-cifar10-32")),
         "BM3D": lambda y, sigma: 255 * bm3d.bm3d_rgb(y / 255, sigma / 255),
         "Non-local means": non_local_means,
     }
@@ -50,11 +52,11 @@ def pixels(path):
     return crop(path).permute(1, 2, 0).contiguous().numpy()
 
 
-def measure(method, pairs):
+def measure(method, pairs, factor):
     """The mean PSNR and the median seconds."""
     scores, times = [], []
     for y, x in pairs:
-        sigma, start = float((y - x).std()), time.perf_counter()
+        sigma, start = factor * float((y - x).std()), time.perf_counter()
         estimate = method(y, sigma)
         times.append(time.perf_counter() - start)
         scores.append(psnr(estimate.clip(0, 255), x, 255))
@@ -66,7 +68,7 @@ def plot(results, titles, path):
     for column, (axis, title) in enumerate(zip(axes, titles, strict=True)):
         for name, cells in results.items():
             score, seconds = cells[column]
-            axis.scatter(seconds, score, color="C0" if "blind" in name else "0.4")
+            axis.scatter(seconds, score, color="0.4" if name in OVERSTATED else "C0")
             axis.annotate(name, (seconds, score), (0, 6), textcoords="offset points", ha="center")
         axis.set(title=title, xscale="log", xlabel="seconds for 256 x 256 pixels", ylabel="dB")
         axis.xaxis.set_major_formatter("{x:g}")
@@ -87,7 +89,8 @@ def main(kodak, sidd, path):
     results = {}
     print("| Method |", " | ".join(f"{title}: dB | Seconds" for title in sets), "|")
     for name, method in methods().items():
-        results[name] = [measure(method, pairs) for pairs in sets.values()]
+        white, phone = sets.values()
+        results[name] = [measure(method, white, 1), measure(method, phone, OVERSTATED.get(name, 1))]
         cells = (f"{score:.2f} | {seconds:.2g}" for score, seconds in results[name])
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
     plot(results, sets, path)
