@@ -15,7 +15,7 @@
 #
 # A camera's noise is correlated, coloured, skewed and clipped, and none of our sixteen models fits
 # it. What does inference add to one pass of the net, and can we trust its error bars? We simulate
-# the camera, so that we know the truth.
+# the camera, so that we know the truth: the picture developed from the mean of many raw frames.
 
 # %%
 import itertools
@@ -27,8 +27,7 @@ import scoreprior as sp
 from scoreprior import course, plots
 from scoreprior.dvi import elbo, updates
 
-clean = 0.7 * course.photo("coffee", 256)
-noisy = course.through_a_camera(clean)
+noisy, clean = course.through_a_camera(0.7 * course.photo("coffee", 256))
 one_pass, result = sp.denoise(noisy), sp.denoise(noisy, method="scoredvi")
 plots.pictures({"Noisy": noisy, "One pass": one_pass.image, "ScoreDVI": result.image}, clean)
 assert course.psnr(result.image, clean) > course.psnr(one_pass.image, clean)

@@ -28,9 +28,10 @@ def draw(model: NoiseModel, x: Tensor, seed: int = 0) -> Tensor:
     return model.sample(x, Generator().manual_seed(seed))
 
 
-def through_a_camera(x: Tensor, grain: float = 0.06) -> Tensor:
-    """Simulated sensor noise, demosaiced, tone-mapped, clipped and rounded."""
-    return 255 * quantise(raw_camera(x / 255, Dice(0), grain)[0])
+def through_a_camera(x: Tensor, grain: float = 0.06) -> tuple[Tensor, Tensor]:
+    """One simulated frame, and the picture that the mean of endless raw frames would give."""
+    frame, reference = raw_camera(x / 255, Dice(0), grain)
+    return 255 * quantise(frame), 255 * reference
 
 
 def psnr(estimate: Tensor, truth: Tensor) -> float:
