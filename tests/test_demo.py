@@ -225,7 +225,7 @@ def test_scoredvi_streams_stops_and_runs_on_the_region_picked(page):
     page.locator("#stop").click()
     expect(status).to_have_text("Stopped.")
 
-    page.get_by_label("Fast").click()
+    page.get_by_label("Fast", exact=True).click()
     region.scroll_into_view_if_needed()
     box = region.bounding_box()
     with page.expect_response(lambda r: "file=" in r.url):
