@@ -15,7 +15,8 @@
 #
 # A camera's noise is correlated, coloured, skewed and clipped, and none of our sixteen models fits
 # it. What does inference add to one pass of the net, and can we trust its error bars? We simulate
-# the camera, so that we know the truth: the picture developed from the mean of many raw frames.
+# a camera in poor light, so that we know the truth: the picture developed from the mean of many
+# raw frames.
 
 # %%
 import itertools
@@ -27,7 +28,7 @@ import scoreprior as sp
 from scoreprior import course, plots
 from scoreprior.dvi import elbo, updates
 
-noisy, clean = course.through_a_camera(0.7 * course.photo("coffee", 256))
+noisy, clean = course.through_a_camera(0.7 * course.photo("coffee", 256), grain=0.12)
 one_pass, result = sp.denoise(noisy), sp.denoise(noisy, method="scoredvi")
 plots.pictures({"Noisy": noisy, "One pass": one_pass.image, "ScoreDVI": result.image}, clean)
 assert course.psnr(result.image, clean) > course.psnr(one_pass.image, clean)
@@ -162,7 +163,7 @@ for fusion in ("pixel", "image"):
     print(f"{fusion}-wise: {course.psnr(state.mean, clean):.2f} dB, with weights {shares}")
 
 # %% [markdown]
-# Image-wise fusion ends as a choice of one component, and loses the gain from averaging their
+# Image-wise fusion ends as a choice of one component, and so cannot average out their
 # errors. Nor need it choose the best, since $E \log p_k$ has no say.
 #
 # ## As published
@@ -200,8 +201,8 @@ plots.curves(levels, covered, "confidence", "share covered", left)
 plots.curves(claimed, {"honest": claimed, "ScoreDVI": actual}, "std", "rms error", right)
 
 # %% [markdown]
-# They hold at 90%, and are a little wide below it: most errors are smaller than a Gaussian's, and
-# a few are larger. They are this close because each $\sigma_k$ comes from a net that was trained
+# Here they are a little wide, above all at low confidence: most errors are smaller than a
+# Gaussian's. They are this close because each $\sigma_k$ comes from a net that was trained
 # on its own errors under simulated noise. This noise is simulated too, so it is the easy case; the
 # benchmarks page has the coverage on real photos. The published optimiser's $\sigma$ is not
 # calibrated at all.
