@@ -136,7 +136,8 @@ def test_a_planar_tiff_is_colour():
         planarconfig="separate",
         metadata=None,
     )
-    assert np.array_equal(tifffile.imread(sp.denoise_file("in.tif")), sp.denoise(NOISY).image)
+    out = tifffile.imread(sp.denoise_file("in.tif"))
+    assert np.array_equal(out, np.moveaxis(sp.denoise(NOISY).image, 2, 0))
 
 
 @pytest.mark.parametrize("options", [{}, {"truncate": True}, {"byteorder": ">"}])

@@ -8,6 +8,7 @@ import numpy as np
 MOST_PIXELS = 256_000_000
 Colours = Literal["GRAY", "RGB", "CMYK"]  # as ICC profiles name them
 CHANNELS = {"GRAY": 1, "RGB": 3, "CMYK": 4}
+SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Page:
     def upright(self, orientation: int) -> "Page":
         """The page as a viewer shows it, given its EXIF orientation."""
         flips = {2: [1], 3: [0, 1], 4: [0], 6: [1], 7: [0, 1], 8: [0]}.get(orientation, [])
-        sideways = orientation in (5, 6, 7, 8)
+        sideways = orientation in SIDEWAYS
 
         def turned(x: np.ndarray) -> np.ndarray:
             return np.flip(x.swapaxes(0, 1) if sideways else x, tuple(flips))

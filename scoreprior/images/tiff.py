@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from scoreprior.images import exif
-from scoreprior.images.picture import CHANNELS, Colours, Page, Picture, check_size
+from scoreprior.images.picture import CHANNELS, SIDEWAYS, Colours, Page, Picture, check_size
 
 IMAGEJ_TAGS = (50838, 50839)
 OME_FILE = re.compile(r"<(?:\w+:)?UUID\b[^>]*>([^<]*)</(?:\w+:)?UUID>")
@@ -40,7 +40,7 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
         samples = np.moveaxis(source.asarray().reshape(-1, *page.shaped), 1, -1)
         planes = samples.reshape(-1, page.imagelength, page.imagewidth, page.samplesperpixel)
         orientation = 1 if tiff.is_ome else page.tags.valueof(exif.ORIENTATION, 1)
-        settings = _settings(tiff, page, same_shape=orientation < 5 and len(planes) == 1)
+        settings = _settings(tiff, page, sideways=orientation in SIDEWAYS, packed=len(planes) > 1)
         for plane in planes:
             found.append(_page(plane, page, settings).upright(orientation))
             settings = settings | {"description": None, "extratags": []}
@@ -48,20 +48,23 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
     return Picture(found, None if tiff.is_bigtiff else exif.encoded(exif.portable(tiff.filehandle)))
 
 
-def _settings(tiff: tifffile.TiffFile, page: tifffile.TiffPage, same_shape: bool) -> dict[str, Any]:
+def _settings(
+    tiff: tifffile.TiffFile, page: tifffile.TiffPage, sideways: bool, packed: bool
+) -> dict[str, Any]:
     description = page.description
     if page.is_ome:
         if len(set(OME_FILE.findall(description))) > 1:
             raise ValueError("it is one part of a multi-file OME data set; export that as one file")
         # Planes name the file that holds them, which would lead readers back to the noisy one.
         description = OME_FILE.sub("", description)
-    elif page.is_shaped and not same_shape:
+    elif page.is_shaped and (sideways or packed):
         description = ""
     settings = {"description": description.encode() or None, "byteorder": tiff.byteorder}
     settings["extratags"] = [page.tags[code].astuple() for code in IMAGEJ_TAGS if code in page.tags]
-    if "XResolution" in page.tags and page.resolutionunit not in (2, 3):  # as with ImageJ's microns
-        settings |= {"resolution": page.resolution, "resolutionunit": page.resolutionunit}
-    if page.planarconfig == 2 and page.samplesperpixel > 1 and (tiff.is_shaped or tiff.is_ome):
+    if "XResolution" in page.tags:  # never converted, as ImageJ takes the unit from the description
+        settings["resolution"] = page.resolution[::-1] if sideways else page.resolution
+        settings["resolutionunit"] = page.resolutionunit
+    if page.planarconfig == 2 and page.samplesperpixel > 1:
         settings["planarconfig"] = "separate"
     # In a microscope's files a palette only tints the intensities.
     measured = tiff.is_imagej or tiff.is_ome or page.bitspersample > 8
@@ -94,7 +97,10 @@ def _page(samples: np.ndarray, page: tifffile.TiffPage, settings: dict[str, Any]
         raise ValueError(
             f"it has a page of kind {getattr(kind, 'name', kind)}, not grey, RGB or CMYK"
         )
-    stated = "XResolution" in page.tags and "resolution" not in settings
+    stated = "XResolution" in page.tags and page.resolutionunit in (
+        RESUNIT.INCH,
+        RESUNIT.CENTIMETER,
+    )
     return Page(
         pixels,
         alpha,
@@ -148,13 +154,14 @@ def _write_page(writer: tifffile.TiffWriter, page: Page, tags: list[Any]) -> Non
         "extratags": [*page.tiff.get("extratags", []), *tags],
     }
     settings.pop("byteorder", None)
+    planar = settings["planarconfig"] == "separate"
+    # ImageJ misreads a predictor, and compressed planes of 16 bits.
+    if not (planar and samples.itemsize == 2):
+        settings |= {"compression": "zlib", "compressionargs": {"level": 1}}
     writer.write(
-        np.moveaxis(samples, 2, 0) if settings["planarconfig"] == "separate" else samples,
+        np.moveaxis(samples, 2, 0) if planar else samples,
         extrasamples=extras or None,
         iccprofile=page.profile(page.colours),
-        compression="zlib",
-        compressionargs={"level": 1},
-        predictor=samples.dtype.kind in "iu" and samples.itemsize <= 2,
         metadata=None,
         **settings,
     )

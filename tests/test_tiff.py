@@ -1,0 +1,70 @@
+"""TIFFs from microscopes, satellites and scripts."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from conftest import CLEAN, NOISY, psnr
+from PIL import Image
+
+import scoreprior as sp
+from scoreprior.images.reading import read
+
+pytestmark = pytest.mark.usefixtures("folder")
+COLOUR = NOISY[:24, :32]
+GREY = COLOUR[..., 0]
+BANDS = np.stack([NOISY[row : row + 24, :32, 1] for row in range(0, 96, 16)])
+
+
+@pytest.mark.parametrize(("unit", "code"), [("cm", 3), ("inch", 2), ("um", 1)])
+def test_the_resolution_keeps_its_unit_also_in_the_std(unit, code):
+    scale = {"resolution": (20_000, 10_000), "resolutionunit": code}
+    tifffile.imwrite(
+        "in.tif", GREY, description=f"ImageJ=1.54f\nunit={unit}\n", metadata=None, **scale
+    )
+    for path in (sp.denoise_file("in.tif", std="std.tif"), "std.tif"):
+        with tifffile.TiffFile(path) as out:
+            assert out.imagej_metadata["unit"] == unit
+            assert (out.pages[0].resolution, out.pages[0].resolutionunit) == (
+                (20_000, 10_000),
+                code,
+            )
+
+
+@pytest.mark.parametrize("unit", [1, 3])
+def test_the_resolution_turns_with_the_image(unit):
+    turned = [(274, "H", 1, 6)]
+    tifffile.imwrite("in.tif", GREY, resolution=(200, 100), resolutionunit=unit, extratags=turned)
+    with tifffile.TiffFile(sp.denoise_file("in.tif")) as out:
+        assert (out.pages[0].shape, out.pages[0].resolution) == ((32, 24), (100, 200))
+
+
+def test_pixels_a_centimetre_become_dpi_in_png():
+    tifffile.imwrite("in.tif", GREY, resolution=(200, 100), resolutionunit=3)
+    assert Image.open(sp.denoise_file("in.tif", "out.png")).info["dpi"] == pytest.approx((508, 254))
+
+
+@pytest.mark.parametrize("image", [np.uint16(COLOUR) * 257, GREY])
+def test_there_is_no_predictor_for_imagej_to_trip_on(image):
+    tifffile.imwrite("in.tif", image)
+    with tifffile.TiffFile(sp.denoise_file("in.tif")) as out:
+        assert out.pages[0].predictor == tifffile.PREDICTOR.NONE
+
+
+@pytest.mark.parametrize("metadata", [None, {}])
+@pytest.mark.parametrize(("planar", "axis"), [("separate", 0), ("contig", 2)])
+def test_bands_stay_on_their_axis_also_in_the_std(metadata, planar, axis):
+    bands = np.moveaxis(BANDS, 0, axis)
+    tifffile.imwrite(
+        "in.tif", bands, photometric="minisblack", planarconfig=planar, metadata=metadata
+    )
+    out = tifffile.imread(sp.denoise_file("in.tif", std="std.tif"))
+    assert out.shape == tifffile.imread("std.tif").shape == bands.shape
+    assert np.array_equal(out.take(5, axis), sp.denoise(BANDS[5]).image)
+
+
+def test_planes_of_sixteen_bits_are_not_compressed_as_imagej_would_misread_them():
+    tifffile.imwrite("in.tif", np.uint16(BANDS[:3]), photometric="rgb", planarconfig="separate")
+    with tifffile.TiffFile(sp.denoise_file("in.tif")) as out:
+        assert out.pages[0].compression == tifffile.COMPRESSION.NONE
