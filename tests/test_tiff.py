@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from conftest import CLEAN, NOISY, psnr
+from conftest import NOISY, psnr
 from PIL import Image
 
 import scoreprior as sp
@@ -68,3 +68,50 @@ def test_planes_of_sixteen_bits_are_not_compressed_as_imagej_would_misread_them(
     tifffile.imwrite("in.tif", np.uint16(BANDS[:3]), photometric="rgb", planarconfig="separate")
     with tifffile.TiffFile(sp.denoise_file("in.tif")) as out:
         assert out.pages[0].compression == tifffile.COMPRESSION.NONE
+
+
+def cut(name, length):
+    Path(name).write_bytes(Path(name).read_bytes()[:length])
+
+
+@pytest.mark.parametrize("lost", [1, GREY.size * 3, GREY.size * 5 - 1, GREY.size * 5 + 1])
+@pytest.mark.parametrize("imagej", [True, False])
+def test_a_stack_behind_one_header_is_refused_if_cut_short(lost, imagej):
+    tifffile.imwrite("in.tif", BANDS, imagej=imagej, truncate=True)
+    assert len(read(Path("in.tif")).pages) == 6
+    cut("in.tif", -lost)
+    with pytest.raises(ValueError, match="cut short"):
+        sp.denoise_file("in.tif")
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_one_image_with_the_description_of_its_stack_is_read_with_a_warning(compression):
+    text = "ImageJ=1.54f\nimages=12\nslices=12\n"
+    tifffile.imwrite("in.tif", GREY, description=text, metadata=None, compression=compression)
+    with pytest.warns(UserWarning, match="in.tif lists 12 images but holds one"):
+        assert np.array_equal(read(Path("in.tif")).pages[0].samples, GREY)
+
+
+@pytest.mark.parametrize("compression", [None, "jpeg", "lzw", "packbits", "zlib"])
+@pytest.mark.parametrize("layout", [{}, {"tile": (16, 16)}, {"rowsperstrip": 16}])
+def test_a_page_cut_short_is_refused_whatever_its_compression(compression, layout):
+    tifffile.imwrite("in.tif", COLOUR, compression=compression, **layout)
+    assert psnr(read(Path("in.tif")).pages[0].pixels, COLOUR) > 20
+    cut("in.tif", -40)
+    with pytest.raises(ValueError, match="cut short"):
+        sp.denoise_file("in.tif")
+
+
+@pytest.mark.parametrize("planar", ["separate", "contig"])
+def test_the_limit_counts_bands_from_the_header(planar):
+    shape = (200, 4000, 4000) if planar == "separate" else (4000, 4000, 200)
+    no_tiles = iter([b"no pixels"] * 200)
+    layout = {"photometric": "minisblack", "planarconfig": planar, "tile": (4000, 4000)}
+    tifffile.imwrite("in.tif", no_tiles, shape=shape, dtype="u1", compression="zlib", **layout)
+    with pytest.raises(ValueError, match=r"800\.0 MP, and the limit is 256 MP .* 200 bands"):
+        read(Path("in.tif"))
+
+
+def test_four_bands_count_as_one_image():
+    tifffile.imwrite("in.tif", BANDS[:4], photometric="minisblack", planarconfig="separate")
+    assert read(Path("in.tif"), GREY.size).pages[0].pixels.shape == (24, 32, 4)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 MOST_PIXELS = 256_000_000
+BANDS_A_PIXEL = 4  # towards that limit, as in RGBA or CMYK
 Colours = Literal["GRAY", "RGB", "CMYK"]  # as ICC profiles name them
 CHANNELS = {"GRAY": 1, "RGB": 3, "CMYK": 4}
 SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
@@ -67,7 +68,10 @@ class Picture:
     """PNG chunks that state the colour space."""
 
 
-def check_size(pixels: int, most: int) -> None:
+def check_size(pixels: int, most: int, bands: int = 1) -> None:
     """Refuse a file from the pixel count in its header, over all its pages."""
     if pixels > most:
-        raise ValueError(f"it has {pixels / 1e6:,.1f} MP, and the limit is {most / 1e6:g} MP")
+        problem = f"it has {pixels / 1e6:,.1f} MP, and the limit is {most / 1e6:g} MP"
+        if bands > BANDS_A_PIXEL:
+            problem += f" (every {BANDS_A_PIXEL} of its {bands} bands count as one image)"
+        raise ValueError(problem)

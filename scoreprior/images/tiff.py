@@ -1,7 +1,9 @@
 """TIFF, page by page. Pages keep their order, so OME and ImageJ descriptions stay true."""
 
+import math
 import re
 import struct
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,15 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from scoreprior.images import exif
-from scoreprior.images.picture import CHANNELS, SIDEWAYS, Colours, Page, Picture, check_size
+from scoreprior.images.picture import (
+    BANDS_A_PIXEL,
+    CHANNELS,
+    SIDEWAYS,
+    Colours,
+    Page,
+    Picture,
+    check_size,
+)
 
 IMAGEJ_TAGS = (50838, 50839)
 OME_FILE = re.compile(r"<(?:\w+:)?UUID\b[^>]*>([^<]*)</(?:\w+:)?UUID>")
@@ -33,7 +43,9 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
     # ImageJ and MetaMorph can store a whole stack behind the first page's header.
     packed = len(pages) == 1 and not tiff.is_ome and tiff.series[0].is_truncated
     sources = list(zip([tiff.series[0]] if packed else pages, pages, strict=True))
-    check_size(sum(source.size // page.samplesperpixel for source, page in sources), most_pixels)
+    sizes = (source.size // min(page.samplesperpixel, BANDS_A_PIXEL) for source, page in sources)
+    check_size(sum(sizes), most_pixels, max(page.samplesperpixel for page in pages))
+    _check_whole(tiff, sources)
 
     found = []
     for source, page in sources:
@@ -46,6 +58,32 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
             settings = settings | {"description": None, "extratags": []}
     tiff.filehandle.seek(0)
     return Picture(found, None if tiff.is_bigtiff else exif.encoded(exif.portable(tiff.filehandle)))
+
+
+def _check_whole(tiff: tifffile.TiffFile, sources: list[tuple[Any, tifffile.TiffPage]]) -> None:
+    """Refuse a file that ends before its pixels do. A JPEG decoder would make up the rest."""
+    for source, page in sources:
+        if page.is_contiguous:
+            end = page.dataoffsets[0] + source.nbytes
+        else:
+            strips = zip(page.dataoffsets, page.databytecounts, strict=False)
+            end = max((start + length for start, length in strips), default=math.inf)
+        if end > tiff.filehandle.size and not tiff.is_lsm:  # which overstates its strips' lengths
+            raise ValueError("it is cut short, and ends before its pixels do")
+
+    # Where a stack behind one header is cut short, tifffile falls back to the first image.
+    stated = tiff.imagej_metadata or {}
+    listed = stated.get("images", 1)
+    if stated.get("channels") == page.samplesperpixel:  # Bio-Formats lists samples as images
+        listed //= page.samplesperpixel
+    if listed > 1 and len(sources) == 1 and source is page:
+        if page.is_contiguous and page.offset < end < tiff.filehandle.size:
+            raise ValueError(f"it is cut short or damaged: it should hold {listed} images")
+        warnings.warn(
+            f"{tiff.filename} lists {listed} images but holds one: it is either cut short or "
+            "one image taken from a stack",
+            stacklevel=1,
+        )
 
 
 def _settings(
