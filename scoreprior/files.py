@@ -11,6 +11,7 @@ import numpy as np
 
 import scoreprior
 from scoreprior.atomic import replacing
+from scoreprior.images import geotiff
 from scoreprior.images.picture import Picture
 from scoreprior.images.reading import read
 from scoreprior.images.tiff import float_twin
@@ -87,10 +88,14 @@ def denoise_picture(picture: Picture, **options: Any) -> tuple[Picture, Picture]
     """The denoised picture, and its std as a picture of floats: no pages if there is no std."""
     pages, stds = [], []
     for page in picture.pages:
-        results = [scoreprior.denoise(group, channel_axis=-1, **options) for group in page.groups()]
-        pages.append(replace(page, pixels=_joined([result.image for result in results])))
-        if results[0].std is not None:
-            stds.append(float_twin(page, _joined([result.std for result in results])))
+        groups = geotiff.filled(page).groups()
+        results = [scoreprior.denoise(group, channel_axis=-1, **options) for group in groups]
+        pixels = _joined([result.image for result in results])
+        std = None if results[0].std is None else _joined([result.std for result in results])
+        geotiff.restore_gaps(page, pixels, std)
+        pages.append(replace(page, pixels=pixels))
+        if std is not None:
+            stds.append(float_twin(page, std))
     return replace(picture, pages=pages), Picture(stds)
 
 

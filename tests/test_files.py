@@ -60,6 +60,36 @@ def test_the_profile_and_exif_are_kept(source, target):
         assert exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSLatitudeRef] == "N"
 
 
+def save_with_xmp(name, xmp):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_itxt("XML:com.adobe.xmp", xmp.decode())
+    Image.fromarray(NOISY[:16, :32]).save(name, xmp=xmp, pnginfo=chunks, tiffinfo={700: xmp})
+
+
+@pytest.mark.parametrize("source", ["png", "jpg", "tif", "webp", "avif", "heic"])
+@pytest.mark.parametrize("target", ["png", "jpg", "tif", "webp"])
+def test_xmp_is_kept(source, target):
+    xmp = '<x:xmpmeta><rdf:Description xmp:Rating="5" dc:rights="© José"/></x:xmpmeta>'.encode()
+    save_with_xmp(f"in.{source}", xmp)
+    with Image.open(sp.denoise_file(f"in.{source}", f"out.{target}")) as out:
+        assert out.info["xmp"] == xmp
+
+
+@pytest.mark.parametrize(
+    "xmp", [b'<a tiff:Orientation="6"/>', b"<tiff:Orientation>6</tiff:Orientation>"]
+)
+def test_xmp_does_not_turn_the_result_a_second_time(xmp):
+    save_with_xmp("in.jpg", xmp)
+    with Image.open(sp.denoise_file("in.jpg")) as out:
+        assert (out.size, out.info["xmp"]) == ((16, 32), xmp.replace(b"6", b"1"))
+
+
+def test_xmp_that_is_too_long_for_jpeg_does_not_cost_the_photo():
+    save_with_xmp("in.png", b"<a/>" * 20_000)
+    with pytest.warns(UserWarning, match="XMP is too long"):
+        assert Image.open(sp.denoise_file("in.png", "out.jpg")).size == (32, 16)
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "avif", "heic"])
 def test_the_result_is_upright(orientation, suffix):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from conftest import NOISY, psnr
+from conftest import CLEAN, NOISY, psnr
 from PIL import Image
 
 import scoreprior as sp
@@ -115,3 +115,97 @@ def test_the_limit_counts_bands_from_the_header(planar):
 def test_four_bands_count_as_one_image():
     tifffile.imwrite("in.tif", BANDS[:4], photometric="minisblack", planarconfig="separate")
     assert read(Path("in.tif"), GREY.size).pages[0].pixels.shape == (24, 32, 4)
+
+
+# tifffile says that it may stop taking (4, H, W) for RGBA.
+as_scripts_save = pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
+
+
+@as_scripts_save
+@pytest.mark.parametrize("axis", [0, 2])
+@pytest.mark.parametrize(
+    "planes", [np.float32(BANDS), BANDS / 128 - 1, np.int16(BANDS), np.uint16(BANDS) * 16]
+)
+def test_a_fourth_plane_that_cannot_be_alpha_is_denoised(axis, planes):
+    tifffile.imwrite("in.tif", np.moveaxis(planes[:4], 0, axis))
+    out = np.moveaxis(tifffile.imread(sp.denoise_file("in.tif")), axis, 0)
+    assert np.array_equal(out, [sp.denoise(plane).image for plane in planes[:4]])
+
+
+@as_scripts_save
+def test_the_pages_of_a_stack_agree_about_their_fourth_plane():
+    stack = np.float32([BANDS[:4] / 255, BANDS[:4]])
+    tifffile.imwrite("in.tif", stack)
+    out = tifffile.imread(sp.denoise_file("in.tif"))
+    assert np.array_equal(out[0, 3], sp.denoise(stack[0, 3]).image)
+
+
+@pytest.mark.parametrize(("planar", "axis"), [("separate", 0), ("contig", 2)])
+def test_a_fourth_plane_that_may_be_alpha_is_kept_with_advice_that_works(planar, axis):
+    image = np.moveaxis(np.float32(BANDS[:4] / 255), 0, axis)
+    tifffile.imwrite("in.tif", image, photometric="rgb", planarconfig=planar)
+    with pytest.warns(UserWarning, match=f'in.tif: .* taken for alpha.*"minisblack".*"{planar}"'):
+        out = tifffile.imread(sp.denoise_file("in.tif"))
+    assert np.array_equal(out.take(3, axis), image.take(3, axis))
+    tifffile.imwrite("data.tif", image, photometric="minisblack", planarconfig=planar)
+    out = tifffile.imread(sp.denoise_file("data.tif"))
+    assert np.array_equal(out.take(3, axis), sp.denoise(image.take(3, axis)).image)
+
+
+@as_scripts_save
+@pytest.mark.parametrize(("alpha", "software"), [(255 * (GREY > 99), None), (GREY, "GIMP")])
+def test_a_mask_and_an_editors_alpha_stay_alpha_without_a_word(alpha, software):
+    tifffile.imwrite("in.tif", np.float32(np.dstack([COLOUR, alpha])), software=software)
+    assert np.array_equal(read(Path("in.tif")).pages[0].alpha[..., 0], alpha)
+
+
+PLACE = [
+    (33550, "d", 3, (30.0, 30.0, 0.0)),
+    (33922, "d", 6, (0.0, 0.0, 0.0, 440720.0, 3751320.0, 0.0)),
+    (34735, "H", 12, (1, 1, 0, 2, 1026, 34737, 8, 0, 3072, 0, 1, 32611)),
+    (34736, "d", 1, (6378137.0,)),
+    (34737, "s", 0, "UTM 11N|"),
+]
+
+
+@pytest.mark.parametrize("byteorder", "<>")
+def test_a_geotiff_and_its_std_keep_their_place(byteorder):
+    scale = '<Item name="SCALE" sample="0" role="scale">0.01</Item>'
+    stale = '<Item name="STATISTICS_STDDEV" sample="0">70</Item>'
+    gdal = [(42112, "s", 0, f"<GDALMetadata>{scale}{stale}</GDALMetadata>"), (42113, "s", 0, "0")]
+    turned = (274, "H", 1, 6)  # which GDAL ignores
+    tifffile.imwrite("in.tif", GREY, extratags=[*PLACE, *gdal, turned], byteorder=byteorder)
+    target = sp.denoise_file("in.tif", std="std.tif")
+    with (
+        tifffile.TiffFile("in.tif") as source,
+        tifffile.TiffFile(target) as out,
+        tifffile.TiffFile("std.tif") as std,
+    ):
+        assert out.pages[0].shape == GREY.shape
+        for code, *_ in PLACE:
+            before, after, in_std = (file.pages[0].tags[code].value for file in (source, out, std))
+            assert before == after == in_std
+        assert out.pages[0].tags[42112].value == f"<GDALMetadata>{scale}</GDALMetadata>"
+        assert out.pages[0].tags[42113].value == "0"
+        assert 42113 not in std.pages[0].tags
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"), [("i2", "-9999"), ("f4", "nan"), ("f4", "-3.4028234663852886e+38")]
+)
+def test_gaps_stay_gaps_and_do_not_spoil_the_rest(dtype, value):
+    noisy, clean = NOISY[:48, :48, 1], CLEAN[:48, :48, 1]
+    gap = np.add(*np.indices(noisy.shape)) < 20
+    image = np.where(gap, float(value), noisy).astype(dtype)
+    tifffile.imwrite("in.tif", image, extratags=[(42113, "s", 0, value)])
+    out = tifffile.imread(sp.denoise_file("in.tif", std="std.tif"))
+    assert np.array_equal(out[gap], image[gap], equal_nan=True)
+    assert np.array_equal(tifffile.imread("std.tif") == 0, gap)
+    assert psnr(out[~gap], clean[~gap]) > psnr(sp.denoise(noisy).image[~gap], clean[~gap]) - 1
+
+
+@pytest.mark.parametrize("image", [GREY, COLOUR])
+def test_denoising_opens_no_new_gaps(image):
+    common = np.bincount(sp.denoise(image).image.ravel()).argmax()
+    tifffile.imwrite("in.tif", image, extratags=[(42113, "s", 0, str(common))])
+    assert np.array_equal(tifffile.imread(sp.denoise_file("in.tif")) == common, image == common)

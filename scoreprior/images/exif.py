@@ -1,5 +1,6 @@
-"""EXIF records. Cameras and editors often break the standard, which must not cost the photo."""
+"""EXIF and XMP. Cameras and editors often break the standards, which must not cost the photo."""
 
+import re
 import struct
 from contextlib import suppress
 from typing import Any
@@ -29,6 +30,12 @@ def read_upright(image: Image.Image) -> tuple[int, bytes | None]:
         )
         raw = raw.replace(old, new, 1)
     return orientation, HEADER + raw if raw else None
+
+
+def upright_xmp(packet: bytes | str | None) -> bytes:
+    """XMP as it should be once the image has been turned, since it can repeat the orientation."""
+    raw = packet.encode() if isinstance(packet, str) else bytes(packet or b"")
+    return re.sub(rb"""(tiff:Orientation(=["']|>))[2-8]""", rb"\g<1>1", raw.rstrip(b"\0"))
 
 
 def portable(source: Any) -> dict[int, Any]:

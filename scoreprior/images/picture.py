@@ -26,6 +26,8 @@ class Page:
     dpi: tuple[float, float] | None = None
     tiff: dict[str, Any] = field(default_factory=dict)
     """For a TIFF source, the arguments of `TiffWriter.write` that restore axes and pixel size."""
+    no_data: float | None = None
+    """The value that marks a gap in a GeoTIFF."""
 
     @property
     def samples(self) -> np.ndarray:
@@ -66,6 +68,7 @@ class Picture:
     exif: bytes | None = None
     png: dict[bytes, bytes] = field(default_factory=dict)
     """PNG chunks that state the colour space."""
+    xmp: bytes = b""
 
 
 def check_size(pixels: int, most: int, bands: int = 1) -> None:

@@ -82,7 +82,8 @@ def _read_other(path: Path, image: ImageFile.ImageFile, most_pixels: int) -> Pic
         icc=image.info.get("icc_profile"),
         dpi=dpi if len(dpi) == 2 and all(0 < d < 5e7 for d in dpi) else None,
     )
-    return Picture([page.upright(orientation)], raw, _colour_chunks(image.info))
+    xmp = exif.upright_xmp(image.info.get("xmp"))
+    return Picture([page.upright(orientation)], raw, _colour_chunks(image.info), xmp)
 
 
 def _colour_chunks(info: dict[Any, Any]) -> dict[bytes, bytes]:

@@ -21,6 +21,11 @@ def has_white(pixels: np.ndarray) -> bool:
     return pixels.dtype.kind == "u" and pixels.itemsize <= 2
 
 
+def is_almost_black(pixels: np.ndarray) -> bool:
+    """Whether the values stay far below white without all being zero, as 12 bits in 16 do."""
+    return bool(0 < pixels.max() < white(pixels) / 15)
+
+
 def to_depth(pixels: np.ndarray, dtype: type[np.unsignedinteger]) -> np.ndarray:
     """The same brightness in another type."""
     if pixels.dtype == dtype:

@@ -11,7 +11,8 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from scoreprior.images import exif
+from scoreprior.images import exif, geotiff
+from scoreprior.images.alpha import without_false_alpha
 from scoreprior.images.picture import (
     BANDS_A_PIXEL,
     CHANNELS,
@@ -22,7 +23,7 @@ from scoreprior.images.picture import (
     check_size,
 )
 
-IMAGEJ_TAGS = (50838, 50839)
+IMAGEJ_TAGS, XMP = (50838, 50839), 700
 OME_FILE = re.compile(r"<(?:\w+:)?UUID\b[^>]*>([^<]*)</(?:\w+:)?UUID>")
 PHOTOMETRICS = {"GRAY": "minisblack", "RGB": "rgb", "CMYK": "separated"}
 
@@ -51,13 +52,18 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
     for source, page in sources:
         samples = np.moveaxis(source.asarray().reshape(-1, *page.shaped), 1, -1)
         planes = samples.reshape(-1, page.imagelength, page.imagewidth, page.samplesperpixel)
-        orientation = 1 if tiff.is_ome else page.tags.valueof(exif.ORIENTATION, 1)
+        as_stored = tiff.is_ome or geotiff.is_placed(page)  # which is what their metadata describe
+        orientation = 1 if as_stored else page.tags.valueof(exif.ORIENTATION, 1)
         settings = _settings(tiff, page, sideways=orientation in SIDEWAYS, packed=len(planes) > 1)
         for plane in planes:
             found.append(_page(plane, page, settings).upright(orientation))
             settings = settings | {"description": None, "extratags": []}
+    if first.software == "tifffile.py":
+        found = without_false_alpha(found, tiff.filename)
+    xmp = exif.upright_xmp(first.tags.valueof(XMP))
     tiff.filehandle.seek(0)
-    return Picture(found, None if tiff.is_bigtiff else exif.encoded(exif.portable(tiff.filehandle)))
+    records = None if tiff.is_bigtiff else exif.encoded(exif.portable(tiff.filehandle))
+    return Picture(found, records, xmp=xmp)
 
 
 def _check_whole(tiff: tifffile.TiffFile, sources: list[tuple[Any, tifffile.TiffPage]]) -> None:
@@ -99,6 +105,7 @@ def _settings(
         description = ""
     settings = {"description": description.encode() or None, "byteorder": tiff.byteorder}
     settings["extratags"] = [page.tags[code].astuple() for code in IMAGEJ_TAGS if code in page.tags]
+    settings["extratags"] += geotiff.tags(page)
     if "XResolution" in page.tags:  # never converted, as ImageJ takes the unit from the description
         settings["resolution"] = page.resolution[::-1] if sideways else page.resolution
         settings["resolutionunit"] = page.resolutionunit
@@ -123,10 +130,13 @@ def _page(samples: np.ndarray, page: tifffile.TiffPage, settings: dict[str, Any]
         at = extras.index(opacity) - len(extras)
         pixels, alpha = np.delete(samples, at, 2), samples[..., [at]]
     colours: Colours = "GRAY"
+    no_data = geotiff.no_data(page)
     if kind == PHOTOMETRIC.PALETTE and "colormap" not in settings:
         palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
         pixels, colours = palette.T.astype(np.uint8)[pixels[..., 0].astype(np.uint8)], "RGB"
-        settings = settings | {"description": None}
+        # The description and the no-data value are about the indices.
+        tags = [tag for tag in settings["extratags"] if tag[0] != geotiff.GDAL_NODATA]
+        settings, no_data = settings | {"description": None, "extratags": tags}, None
     elif kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in (6, 7)):
         colours = "RGB"
     elif kind == PHOTOMETRIC.SEPARATED:
@@ -148,13 +158,17 @@ def _page(samples: np.ndarray, page: tifffile.TiffPage, settings: dict[str, Any]
         icc=page.iccprofile,
         dpi=page.get_resolution("inch") if stated else None,
         tiff=settings,
+        no_data=no_data,
     )
 
 
 def float_twin(page: Page, values: np.ndarray) -> Page:
-    """A page of float32 `values` with the axes and pixel size of `page`, to be laid over it."""
-    kept = ("resolution", "resolutionunit", "planarconfig")
+    """A page of float32 `values` with the axes, pixel size and place of `page`."""
+    kept = ("resolution", "resolutionunit", "planarconfig", "byteorder")
     settings = {key: value for key, value in page.tiff.items() if key in kept}
+    settings["extratags"] = [
+        tag for tag in page.tiff.get("extratags", []) if tag[0] in geotiff.PLACE_TAGS
+    ]
     if page.alpha is None and (text := page.tiff.get("description")):
         text = re.sub(rb'(<(?:\w+:)?Pixels\b[^>]*\sType=")\w+', rb"\1float", text)
         settings["description"] = re.sub(rb'(?m)^(min|max)=.*\n|\sSignificantBits="\d+"', b"", text)
@@ -170,7 +184,9 @@ def write_tiff(picture: Picture, path: Path) -> None:
         *((tag, "s", 0, records[tag]) for tag in exif.TEXT_TAGS if tag in records),
         *((tag - 1, "I", 1, 0) for tag in directories),
     ]
-    order = picture.pages[0].tiff.get("byteorder", "<")  # ImageJ's tags are raw bytes
+    if picture.xmp:
+        tags.append((XMP, "B", len(picture.xmp), picture.xmp))
+    order = picture.pages[0].tiff.get("byteorder", "<")  # the source's tags are raw bytes
     with tifffile.TiffWriter(path, bigtiff=big, byteorder=order) as writer:
         for page in picture.pages:
             _write_page(writer, page, tags)
@@ -201,6 +217,7 @@ def _write_page(writer: tifffile.TiffWriter, page: Page, tags: list[Any]) -> Non
         extrasamples=extras or None,
         iccprofile=page.profile(page.colours),
         metadata=None,
+        software="scoreprior",
         **settings,
     )
 

@@ -1,6 +1,7 @@
 """The one writer: PNG, TIFF, JPEG and WebP."""
 
 import struct
+import warnings
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from scoreprior.images import exif
 from scoreprior.images.picture import CHANNELS, Page, Picture
-from scoreprior.images.rendering import has_white, plain, to_depth, white
+from scoreprior.images.rendering import has_white, is_almost_black, plain, to_depth, white
 from scoreprior.images.tiff import write_tiff
 
 FORMATS = {
@@ -23,7 +24,8 @@ FORMATS = {
     ".webp": "WEBP",
 }
 LONGEST_SIDE = {"PNG": 1_000_000, "JPEG": 65_500, "WEBP": 16_383}
-LONGEST_JPEG_EXIF = 65_533
+LONGEST_JPEG_EXIF, LONGEST_JPEG_XMP = 65_533, 65_504
+PNG_XMP = b"XML:com.adobe.xmp\0\0\0\0\0"  # an iTXt keyword, uncompressed and in no language
 PNG_HEADER = 33  # bytes: the signature and IHDR, after which metadata chunks belong
 
 
@@ -50,11 +52,7 @@ def format_for(picture: Picture, target: Path) -> str:
         problem = f"{name} cannot hold this range of {page.pixels.dtype} values"
     elif name == "JPEG" and page.alpha is not None and page.alpha.min() < white(page.alpha):
         problem = "JPEG has no transparency"
-    elif (
-        name != "PNG"
-        and page.pixels.itemsize > 1
-        and 0 < page.pixels.max() < white(page.pixels) / 15
-    ):
+    elif name != "PNG" and page.pixels.itemsize > 1 and is_almost_black(page.pixels):
         problem = f"these values would be almost black in the 8 bits of {name}"
     elif name == "JPEG" and len(picture.exif or b"") > LONGEST_JPEG_EXIF:
         problem = "JPEG cannot hold so much EXIF"
@@ -67,23 +65,28 @@ def format_for(picture: Picture, target: Path) -> str:
 
 def write(picture: Picture, path: Path, name: str) -> None:
     """Write the picture in the format that `format_for` gave."""
-    page, record = picture.pages[0], picture.exif or b""
+    page, record, xmp = picture.pages[0], picture.exif or b"", picture.xmp
     if name == "TIFF":
         write_tiff(picture, path)
     elif name == "PNG":
-        _write_png(plain(page), picture.png | {b"eXIf": record.removeprefix(exif.HEADER)}, path)
+        chunks = {b"eXIf": record.removeprefix(exif.HEADER), b"iTXt": xmp and PNG_XMP + xmp}
+        _write_png(plain(page), picture.png | chunks, path)
     elif name == "WEBP":
         page = plain(page)
         image = Image.fromarray(to_depth(page.samples, np.uint8))
         fast = {"lossless": True, "exact": True, "method": 0, "quality": 20}
-        image.save(path, name, icc_profile=page.profile("RGB"), exif=record, **fast)
+        image.save(path, name, icc_profile=page.profile("RGB"), exif=record, xmp=xmp, **fast)
     else:
         inks = page.colours == "CMYK"
         page = replace(page if inks else plain(page), alpha=None)
         image = Image.fromarray(to_depth(page.samples, np.uint8), "CMYK" if inks else None)
         dpi = page.dpi if page.dpi and max(page.dpi) < 2**16 else (0, 0)
         profile = page.profile(page.colours)
-        image.save(path, name, icc_profile=profile, exif=record, dpi=dpi, quality=95, subsampling=0)
+        if len(xmp) > LONGEST_JPEG_XMP:
+            warnings.warn("the XMP is too long for JPEG, and is left out; use .png", stacklevel=1)
+            xmp = b""
+        fine = {"quality": 95, "subsampling": 0}
+        image.save(path, name, icc_profile=profile, exif=record, xmp=xmp, dpi=dpi, **fine)
 
 
 def _write_png(page: Page, chunks: dict[bytes, bytes], path: Path) -> None:
