@@ -1,21 +1,24 @@
 """`scoreprior evaluate`: PSNR, SSIM and time over a folder of noisy and clean pairs."""
 
 import math
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from skimage.metrics import structural_similarity
 
+from scoreprior.batch import originals, say_skipped
 from scoreprior.denoising import denoise
 from scoreprior.files import denoise_picture, plain_stem
 from scoreprior.images.picture import Picture
-from scoreprior.images.reading import image_files, read
+from scoreprior.images.reading import SUFFIXES, read
 from scoreprior.images.rendering import has_white, white
 
 SSIM_WINDOW = 11
+CLEAN_FOLDERS = ("clean", "gt", "ground_truth", "groundtruth")
 
 
 class Score(NamedTuple):
@@ -26,20 +29,57 @@ class Score(NamedTuple):
 
 
 def find_pairs(folder: Path) -> dict[str, tuple[Path, Path]]:
-    """NAME -> the files NAME_noisy and NAME_clean, in any formats."""
-    found: dict[str, dict[str, Path]] = {"noisy": {}, "clean": {}}
-    for path in image_files(folder):
-        name, _, kind = plain_stem(path).rpartition("_")
-        if (first := found.get(kind.lower(), {}).setdefault(name, path)) != path:
-            raise ValueError(f"{first} and {path} cannot both be in one pair; remove one")
-    noisy, clean = found.values()
-    for name in sorted(noisy.keys() ^ clean.keys()):
-        raise ValueError(
-            f"{(noisy | clean)[name]} has no partner: a pair is {name}_noisy and {name}_clean"
+    """NAME -> the files NAME_noisy and NAME_clean, or else noisy/NAME and clean/NAME."""
+    entries = {path.name.lower(): path for path in folder.glob("[!.]*")}
+    images = [path for path in entries.values() if path.suffix.lower() in SUFFIXES]
+    truth = next((entries[name] for name in CLEAN_FOLDERS if name in entries), None)
+    if truth and "noisy" in entries and not any(_role(path) == "noisy" for path in images):
+        noisy, clean = (
+            _by_name(originals(part), _shared_name) for part in (entries["noisy"], truth)
         )
+        rule = f"a pair has one name in {entries['noisy']} and {truth}"
+    elif folder.is_dir():
+        images = originals(folder) if images else []
+        unpaired = [path for path in images if _role(path) not in ("noisy", "clean")]
+        say_skipped(folder, unpaired, "not named NAME_noisy or NAME_clean")
+        noisy, clean = (
+            _by_name([path for path in images if _role(path) == role], _name_before_role)
+            for role in ("noisy", "clean")
+        )
+        rule = "a pair is NAME_noisy and NAME_clean"
+    else:
+        raise ValueError(f"{folder} is not a folder")
+    if single := sorted(noisy.keys() ^ clean.keys()):
+        more = f", nor have {len(single) - 1} more" if len(single) > 1 else ""
+        raise ValueError(f"{(noisy | clean)[single[0]]} has no partner{more}: {rule}")
     if not noisy:
-        raise ValueError(f"found no pairs in {folder}: name them NAME_noisy.png and NAME_clean.png")
+        raise ValueError(
+            f"found no pairs in {folder}: name them NAME_noisy.png and NAME_clean.png, "
+            "or put them in noisy/ and clean/"
+        )
     return {name: (noisy[name], clean[name]) for name in noisy}
+
+
+def _role(path: Path) -> str:
+    return plain_stem(path).rpartition("_")[2].lower()
+
+
+def _name_before_role(path: Path) -> str:
+    return plain_stem(path).rpartition("_")[0]
+
+
+def _shared_name(path: Path) -> str:
+    """The name less any word for its role, as in 0001_NOISY_SRGB and 0001_GT_SRGB."""
+    words = re.split("[-_]", plain_stem(path))
+    return "_".join(word for word in words if word.lower() not in ("noisy", "clean", "gt"))
+
+
+def _by_name(paths: list[Path], name_of: Callable[[Path], str]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        if (first := found.setdefault(name_of(path), path)) != path:
+            raise ValueError(f"{first} and {path} cannot both be in one pair; remove one")
+    return found
 
 
 def evaluate(folder: Path, **options: Any) -> Iterator[tuple[str, Score]]:

@@ -19,6 +19,7 @@ from scoreprior.images.writing import FORMATS, format_for, lossless_suffix, writ
 
 Name = str | os.PathLike[str]
 MARK = "_denoised"
+LOSSLESS_SUFFIXES = (".png", ".tif", ".ome.tif")
 
 
 def denoise_file(
@@ -51,7 +52,7 @@ def denoise_file(
 
 
 def default_target(source: Path, picture: Picture) -> Path:
-    return source.with_name(plain_stem(source) + MARK + lossless_suffix(picture))
+    return source.with_name(result_stem(plain_stem(source)) + lossless_suffix(picture))
 
 
 def plain_stem(path: Path) -> str:
@@ -59,9 +60,24 @@ def plain_stem(path: Path) -> str:
     return path.stem.removesuffix(".ome")
 
 
+def result_stem(name: str, number: int = 1) -> str:
+    """The name, without a suffix, of the result for the first, second, ... input of this name."""
+    return f"{name}{MARK}_{number}" if number > 1 else name + MARK
+
+
 def is_result(path: Path) -> bool:
-    """Whether it is named as we name a denoised file or its std."""
-    return bool(re.search(rf"{MARK}(_\d+)?(_std)?$", plain_stem(path)))
+    """Whether it is named as we name a denoised file or its std.
+
+    We number namesakes in order, so a number is ours only beside all those before it.
+    """
+    match = re.fullmatch(rf"(.*){MARK}(?:_([2-9]|[1-9]\d+))?(?:_std)?", plain_stem(path))
+    if not match:
+        return False
+    earlier = (result_stem(match[1], number) for number in range(1, int(match[2] or 1)))
+    return all(
+        any(path.with_name(stem + suffix).exists() for suffix in LOSSLESS_SUFFIXES)
+        for stem in earlier
+    )
 
 
 def save_denoised(

@@ -69,6 +69,8 @@ class Picture:
     png: dict[bytes, bytes] = field(default_factory=dict)
     """PNG chunks that state the colour space."""
     xmp: bytes = b""
+    software: str = "scoreprior"
+    """What a PNG or TIFF that is written from this picture names as its maker."""
 
 
 def check_size(pixels: int, most: int, bands: int = 1) -> None:

@@ -1,6 +1,7 @@
 """The one reader. tifffile and Pillow say what a file is, by its content."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,17 @@ def read(path: Path, most_pixels: int = MOST_PIXELS) -> Picture:
     except Exception as error:  # each decoder has its own errors for a damaged file
         reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or "it is damaged"
         raise ValueError(f"cannot read {path}: {reason}") from error
+
+
+def software(path: Path) -> str | None:
+    """The maker that the header of a PNG or TIFF names. None if it is missing or unreadable."""
+    with suppress(Exception):  # each decoder has its own errors for a damaged file
+        if path.suffix == ".png":
+            with _open(path) as image:
+                return image.info.get("Software")
+        with tifffile.TiffFile(path) as tiff:
+            return tiff.pages.first.software
+    return None
 
 
 def image_files(folder: Path, recursive: bool = False) -> list[Path]:

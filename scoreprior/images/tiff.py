@@ -189,13 +189,13 @@ def write_tiff(picture: Picture, path: Path) -> None:
     order = picture.pages[0].tiff.get("byteorder", "<")  # the source's tags are raw bytes
     with tifffile.TiffWriter(path, bigtiff=big, byteorder=order) as writer:
         for page in picture.pages:
-            _write_page(writer, page, tags)
+            _write_page(writer, page, tags, picture.software)
             tags = []
     if directories:
         _append_directories(path, directories, order)
 
 
-def _write_page(writer: tifffile.TiffWriter, page: Page, tags: list[Any]) -> None:
+def _write_page(writer: tifffile.TiffWriter, page: Page, tags: list[Any], software: str) -> None:
     samples = page.samples
     extras = [EXTRASAMPLE.UNSPECIFIED] * (page.pixels.shape[2] - CHANNELS[page.colours])
     if page.alpha is not None:
@@ -217,7 +217,7 @@ def _write_page(writer: tifffile.TiffWriter, page: Page, tags: list[Any]) -> Non
         extrasamples=extras or None,
         iccprofile=page.profile(page.colours),
         metadata=None,
-        software="scoreprior",
+        software=software,
         **settings,
     )
 

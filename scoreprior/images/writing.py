@@ -70,6 +70,7 @@ def write(picture: Picture, path: Path, name: str) -> None:
         write_tiff(picture, path)
     elif name == "PNG":
         chunks = {b"eXIf": record.removeprefix(exif.HEADER), b"iTXt": xmp and PNG_XMP + xmp}
+        chunks[b"tEXt"] = b"Software\0" + picture.software.encode()
         _write_png(plain(page), picture.png | chunks, path)
     elif name == "WEBP":
         page = plain(page)
