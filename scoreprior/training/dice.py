@@ -24,6 +24,10 @@ class Dice(random.Random):
     def normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self.generator)
 
+    def even(self, *shape: int) -> Tensor:
+        """Values that are uniform on 0..1."""
+        return torch.rand(shape, generator=self.generator)
+
     def gains(self, spread: float) -> Tensor:
         """A factor near 1 for each colour channel."""
         return (spread * self.normal(3, 1, 1)).exp()

@@ -50,9 +50,9 @@ def _weave(side: int, dice: Dice) -> Tensor:
     return relief * dice.choice([-1, 1])
 
 
-def dead_leaves(x: Tensor, dice: Dice) -> Tensor:
+def dead_leaves(x: Tensor, dice: Dice, count: int) -> Tensor:
     """Overlapping shapes of all sizes, in the colours of a part of `x`, and shaded by it."""
-    side, count = x.shape[-1], round(dice.scale(60, 900))
+    side = x.shape[-1]
     canvas = Image.new("I", (2 * side, 2 * side))
     pen, smallest, thin = ImageDraw.Draw(canvas), 1.3 * side / count**0.5, dice.scale(0.1, 1)
     for leaf in range(1, count):

@@ -22,12 +22,14 @@ def view(photo: Tensor, dice: Dice, zoom: float) -> Tensor:
     x = photo[:, top : top + side, left : left + side].contiguous() / 255
     x = x.flip([axis for axis in (1, 2) if dice.chance(0.5)])
     x = x.mT.contiguous() if dice.chance(0.5) else x
-    if side != SIZE:
+    if side > SIZE and dice.chance(0.15):  # shrunk without smoothing
+        x = functional.interpolate(x[None], (SIZE, SIZE))[0]
+    elif side != SIZE:
         x = functional.interpolate(x[None], (SIZE, SIZE), mode="bicubic", antialias=side > SIZE)[0]
     if dice.chance(0.1):
         x = _tilted(x, dice)
     if dice.chance(0.04):
-        x = dead_leaves(x, dice)
+        x = dead_leaves(x, dice, round(dice.scale(60, 900)))
     if dice.chance(0.2):
         x = x * (1 + surface(x, dice))
     return _recoloured(x, dice)
