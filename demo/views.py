@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw
 
+from scoreprior.images.missing import find_missing
 from scoreprior.images.picture import Page, Picture
 from scoreprior.images.rendering import plain, to_depth
 
@@ -57,7 +58,7 @@ def boxed(small: Image.Image, box: tuple[int, ...], width: int) -> Image.Image:
 def heat(values: np.ndarray) -> tuple[Image.Image, float]:
     """The mean of (H, W, C) values in false colour, and the value of the brightest."""
     spread = sum(np.moveaxis(values, 2, 0)) / values.shape[2]
-    top = float(np.quantile(_sample(spread), 0.999)) or 1.0
+    top = float(np.quantile(np.nan_to_num(_sample(spread)), 0.999)) or 1.0
     image = Image.fromarray(_stretched(spread, 0, top))
     ramp = [np.interp(range(256), np.linspace(0, 255, len(HEAT)), tone) for tone in HEAT.T]
     image.putpalette(np.stack(ramp, 1).astype(np.uint8).tobytes())
@@ -87,7 +88,10 @@ def display_range(pixels: np.ndarray) -> tuple[float, float]:
     """Deeper data seldom fill their type, and would look black without a stretch."""
     if pixels.dtype == np.uint8:
         return 0, 255
-    low, high = np.quantile(_sample(pixels).astype(float), [0.001, 0.999])
+    sample = _sample(pixels)
+    missing = find_missing(sample, np.ma.nomask)
+    present = sample if missing is None else sample[~missing]
+    low, high = np.quantile(present.astype(float), [0.001, 0.999]) if present.size else (0, 1)
     return low, high if high > low else low + 1
 
 
@@ -104,4 +108,5 @@ def _sample(values: np.ndarray) -> np.ndarray:
 def _stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:
     if values.dtype == np.uint8:
         return values
-    return to_depth(np.subtract(values, low, dtype=np.float32) / np.float32(high - low), np.uint8)
+    shares = np.subtract(values.clip(low, high), low, dtype=np.float32) / np.float32(high - low)
+    return to_depth(np.nan_to_num(shares), np.uint8)

@@ -57,7 +57,7 @@ def denoise(picture: Picture, prior: Any, strength: float) -> Denoised:
     noise = sp.estimate_noise(page.groups()[0][window(page, 512)], channel_axis=-1)
     if prior is not None and not isinstance(prior, sp.TrainedPrior):
         began = time.perf_counter()
-        sp.denoise(np.eye(72), noise=sp.Gaussian(1), prior=prior)
+        sp.denoise(np.eye(72), noise=sp.Gaussian(0.1), prior=prior)
         speed = 72**2 / (time.perf_counter() - began) / len(page.groups())
         side = max(32, int(math.sqrt(AIM_SECONDS * speed)))
         cropped = len(picture.pages) > 1 or max(page.pixels.shape[:2]) > side

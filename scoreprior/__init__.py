@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from scoreprior.noise import Filtered as Filtered
     from scoreprior.noise import Gamma as Gamma
     from scoreprior.noise import Gaussian as Gaussian
+    from scoreprior.noise import Nakagami as Nakagami
     from scoreprior.noise import NoiseModel as NoiseModel
     from scoreprior.noise import PlusGaussian as PlusGaussian
     from scoreprior.noise import Poisson as Poisson
     from scoreprior.noise import Rayleigh as Rayleigh
+    from scoreprior.noise import Rician as Rician
     from scoreprior.priors.base import Prior as Prior
     from scoreprior.priors.loading import load_prior as load_prior
     from scoreprior.priors.score import Score as Score
@@ -38,7 +40,9 @@ _MODULES = {
     "noise.base": ["NoiseModel"],
     "noise.composite": ["Filtered", "PlusGaussian"],
     "noise.exponential": ["ExponentialFamily"],
-    "noise.families": ["Gamma", "Gaussian", "Poisson", "Rayleigh"],
+    "noise.families": ["Gamma", "Poisson", "Rayleigh"],
+    "noise.gaussian": ["Gaussian"],
+    "noise.magnitudes": ["Nakagami", "Rician"],
     "result": ["Result"],
     "priors.base": ["Prior"],
     "priors.loading": ["load_prior"],

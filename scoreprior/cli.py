@@ -22,6 +22,8 @@ noise models, with numbers in the file's own units:
   gamma:26                  speckle of 26 looks
   poisson:0.2               0.2 photons a unit
   rayleigh:0.3              x (1 + r), with r of scale 0.3
+  rician:10                 MRI: the magnitude of complex noise of std 10
+  nakagami:1                amplitude speckle of 1 look
   MODEL+filter              then the papers' 3x3 blur: of the noise alone
                             if MODEL is gaussian, else of the whole image
   MODEL+filter:.2,.6,.2     the same with your kernel; split its rows by /
@@ -34,6 +36,7 @@ def main(argv: list[str] | None = None) -> int:
     for decoder in ("tifffile", "imagecodecs"):  # the reader turns what matters into errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", category=UserWarning, module="PIL")
+    warnings.formatwarning = lambda message, *_, **__: f"scoreprior: {message}\n"
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     try:
         failures = arguments.run(arguments) or []
@@ -77,7 +80,9 @@ def _parser() -> argparse.ArgumentParser:
         help="also save the uncertainty, as a float TIFF ending in _std.tif",
     )
     denoise.add_argument("--overwrite", action="store_true", help="replace files that exist")
-    evaluate.add_argument("folder", type=Path, help="holds NAME_noisy and NAME_clean images")
+    evaluate.add_argument(
+        "folder", type=Path, help="holds NAME_noisy and NAME_clean images, or noisy/ beside clean/"
+    )
     for sub in (denoise, evaluate):
         sub.add_argument("--noise", metavar="MODEL", help="the noise, if known: see below")
         sub.add_argument(
@@ -87,7 +92,13 @@ def _parser() -> argparse.ArgumentParser:
             help="one pass (default); better on real photos, and 12 times slower; or as published, "
             "at minutes for each 256 pixels square",
         )
-        sub.add_argument("--strength", type=fraction, default=1.0, help="0 to 1 (default: 1)")
+        sub.add_argument(
+            "--strength",
+            type=strength,
+            default=1.0,
+            help="0 to 2, or a pair for brightness and colour such as 0.6,1; "
+            "above 1 assumes that much more noise (default: 1)",
+        )
         sub.add_argument(
             "--prior",
             metavar="NAME",
@@ -138,10 +149,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def fraction(text: str) -> float:
-    if not 0 <= float(text) <= 1:
-        raise argparse.ArgumentTypeError(f"{text} is not from 0 to 1")
-    return float(text)
+def strength(text: str) -> float | tuple[float, ...]:
+    numbers = tuple(map(float, text.split(",")))
+    if len(numbers) > 2 or not all(0 <= number <= 2 for number in numbers):
+        raise argparse.ArgumentTypeError(f"{text} is not one or two numbers from 0 to 2")
+    return numbers if len(numbers) == 2 else numbers[0]
 
 
 def _noise(arguments: argparse.Namespace) -> Any:

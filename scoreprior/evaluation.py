@@ -91,6 +91,8 @@ def evaluate(folder: Path, **options: Any) -> Iterator[tuple[str, Score]]:
         layouts = [[(p.pixels.shape, p.pixels.dtype) for p in x.pages] for x in (noisy, clean)]
         if len({*layouts[0], *layouts[1]}) > 1 or layouts[0] != layouts[1]:
             raise ValueError(f"{paths[0]} and {paths[1]} differ in size, channels or depth")
+        if any(np.isnan(page.pixels).any() for page in noisy.pages + clean.pages):
+            raise ValueError(f"{paths[0]} or {paths[1]} holds NaN, which cannot be scored")
         start = time.perf_counter()
         result, _ = denoise_picture(noisy, **options)
         seconds = time.perf_counter() - start

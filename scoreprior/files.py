@@ -104,7 +104,7 @@ def denoise_picture(picture: Picture, **options: Any) -> tuple[Picture, Picture]
     """The denoised picture, and its std as a picture of floats: no pages if there is no std."""
     pages, stds = [], []
     for page in picture.pages:
-        groups = geotiff.filled(page).groups()
+        groups = geotiff.masked(page).groups()
         results = [scoreprior.denoise(group, channel_axis=-1, **options) for group in groups]
         pixels = _joined([result.image for result in results])
         std = None if results[0].std is None else _joined([result.std for result in results])
@@ -116,4 +116,4 @@ def denoise_picture(picture: Picture, **options: Any) -> tuple[Picture, Picture]
 
 
 def _joined(groups: list[np.ndarray]) -> np.ndarray:
-    return groups[0] if len(groups) == 1 else np.dstack(groups)
+    return np.asarray(groups[0] if len(groups) == 1 else np.dstack(groups))

@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-CELL = 16  # pixels: at this scale and above, zero-mean noise has all but averaged out
-
 
 def mirrored(start: int, stop: int, size: int, device: torch.device) -> Tensor:
     """The indices start..stop on an axis of `size` samples that is mirrored at both ends."""
@@ -57,8 +55,23 @@ def wide_blur(x: Tensor, width: int) -> Tensor:
     return functional.interpolate(blur(cells, 1.0), x.shape[2:], mode="bilinear")
 
 
-def keep_light(estimate: Tensor, y: Tensor) -> Tensor:
-    """Give a (B, C, H, W) estimate, in place, the mean of `y` overall and over every wide area."""
-    lost = y - estimate
-    smooth = wide_blur(lost, CELL)
-    return estimate.add_(smooth).add_(lost.mean((2, 3), True) - smooth.mean((2, 3), True))
+def binomial(x: Tensor) -> Tensor:
+    """The smallest smooth blur: weights of 1, 2, 1 each way."""
+    taps = torch.tensor([[0.25, 0.5, 0.25]])
+    return convolve(convolve(x, taps), taps.T)
+
+
+def local_mean(x: Tensor) -> Tensor:
+    """A mean over about 12 pixels each way, for a (B, C, H, W) batch whose sides 4 divides."""
+    coarse = functional.avg_pool2d(x, 4)
+    coarse = functional.avg_pool2d(functional.pad(coarse, (1, 1, 1, 1), mode="replicate"), 3, 1)
+    return functional.interpolate(coarse, scale_factor=4, mode="bilinear")
+
+
+def sample_blocks(y: Tensor, side: int, most: int) -> Tensor:
+    """(B, C, H, W) -> (B, C, rows, columns, side, side): an even grid, at most `most` a side."""
+    y = extend(y, side, side)
+    for axis in (2, 3):
+        spacing = max(side, -((side - y.shape[axis]) // (8 * (most - 1))) * 8)  # as JPEG's blocks
+        y = y.unfold(axis, side, spacing)
+    return y

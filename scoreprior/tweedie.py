@@ -1,15 +1,15 @@
 """One pass of a prior: Tweedie's formula, E[x | y] = y + Sigma grad log p(y)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
-from scoreprior.filters import keep_light
 from scoreprior.noise.stabilising import Stabiliser
 from scoreprior.observation import Observation
 from scoreprior.priors.base import Map, Prior
 from scoreprior.priors.loading import load_prior
-from scoreprior.ranges import sampled_range
+from scoreprior.ranges import inlier_bounds, sampled_range
 
 
 def informed(seen: Observation, prior: Prior) -> Observation:
@@ -18,19 +18,18 @@ def informed(seen: Observation, prior: Prior) -> Observation:
         return seen
     bundled = load_prior()
     assert isinstance(bundled, Prior)
-    return seen.explained(*bundled.posterior(seen.y))
+    return seen.explained(posterior(replace(seen, excess=1.0), bundled)[0])
 
 
 def posterior(seen: Observation, prior: Prior) -> tuple[Tensor, Tensor]:
-    """The posterior mean and std, on the scale of `seen.y`.
-
-    A known noise is first made additive with mean zero, and the prior is told its covariance.
-    """
-    if seen.noise is None:
-        return prior.posterior(seen.y)
-    z, sigma, neighbours = seen.additive()
-    mean, std = adapted(seen, prior).posterior(z, sigma, neighbours=neighbours)
-    return keep_light(mean, z), std
+    """The posterior mean and std of each picture, under the profile of its noise."""
+    prior = adapted(seen, prior)
+    mean, std = torch.empty_like(seen.y), torch.empty_like(seen.y)
+    for place, y, noise in seen.pictures():
+        if y.shape == seen.y.shape:  # the only picture, which may be too large to copy
+            return prior.given(y, noise)
+        mean[place], std[place] = prior.given(y, noise)
+    return mean, std
 
 
 def adapted(seen: Observation, prior: Prior) -> Prior:
@@ -51,13 +50,14 @@ class _Stabilised(Prior):
     ) -> tuple[Tensor, Tensor]:
         seen = self.seen
         assert seen.noise is not None
-        low, high = sampled_range(y.numpy(force=True))
-        held = y.clamp(2 * low - high, 2 * high - low)
+        held = y.clamp(*inlier_bounds(y.numpy(force=True)))
         transform = Stabiliser(seen.noise, seen.in_units(held))
         t = transform.forward(seen.in_units(held)).to(y)
         low, high = sampled_range(t.numpy(force=True))
         span = max(high - low, 4.0)
-        mean, std = self.prior.posterior((t - low) / span, 1 / span, neighbours=neighbours)
+        mean, std = self.prior.posterior(
+            (t - low) / span, seen.excess / span, neighbours=neighbours
+        )
 
         def back(x: Tensor) -> Tensor:
             return seen.normalised(transform.inverse((x * span + low).cpu().double()))

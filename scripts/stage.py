@@ -6,6 +6,8 @@ import tomllib
 from importlib.metadata import version
 from pathlib import Path
 
+from scoreprior.priors.sources import BUNDLED, NAMES
+
 ROOT = Path(__file__).parents[1]
 HEADER = """\
 ---
@@ -56,8 +58,8 @@ def space(out: Path) -> None:
 
 
 def hub(out: Path) -> None:
-    for folder in (ROOT / "scoreprior" / "priors" / "weights").iterdir():
-        copy(folder, out / folder.name)
+    for name in NAMES:
+        copy(BUNDLED / name, out / name)
 
 
 if __name__ == "__main__":

@@ -57,11 +57,15 @@ def test_a_batch_carries_on_past_bad_files_and_lists_them(capsys):
     save("in/b.png")
     Path("in/a.jpg").touch()
     Path("in/notes.txt").touch()
-    tifffile.imwrite("in/c.tif", np.full((8, 8), np.nan))
+    tifffile.imwrite("in/c.tif", np.full((8, 8), np.inf))
     assert main(["denoise", "in", "missing.png", "-o", "out"]) == 1
     assert listing("out") == ["b_denoised.png"]
     first, second, third = capsys.readouterr().err.splitlines()
-    assert "a.jpg" in first and "c.tif: the image contains NaN" in second and "missing.png" in third
+    assert (
+        "a.jpg" in first
+        and "c.tif: the image contains infinity" in second
+        and "missing.png" in third
+    )
 
 
 def test_inputs_that_share_a_name_get_their_own_outputs():

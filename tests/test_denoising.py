@@ -49,7 +49,9 @@ def test_noise_goes_where_a_vivid_colour_leaves_one_channel_black():
     assert psnr(sp.denoise(noisy).image, clean) > psnr(noisy, clean) + 4
 
 
-@pytest.mark.parametrize("photo", [data.coffee, data.camera, data.astronaut])
+@pytest.mark.parametrize(
+    "photo", [lambda: data.coffee()[::2, ::2], data.coffee, data.camera, data.astronaut]
+)
 def test_a_clean_photo_hardly_changes(photo):
     clean = photo()
     assert psnr(sp.denoise(clean).image, clean) > 42
@@ -117,14 +119,14 @@ def test_a_wide_border_of_saturation_or_no_data_does_not_spoil_the_rest(mark):
     image[:, :24] = mark
     result = sp.denoise(image).image
     assert psnr(result[:, 56:], CLEAN[:, 56:, 1]) > psnr(base[:, 56:], CLEAN[:, 56:, 1]) - 0.5
-    assert np.allclose(result[:, :24], mark, rtol=0.02)
+    assert np.array_equal(result[:, :24], image[:, :24])
 
 
 def test_a_dim_part_is_denoised_beside_one_hundreds_of_times_brighter():
     clean = np.hstack([CLEAN[..., 1], CLEAN[..., 1] * 250.0])
     noisy = np.random.default_rng(0).poisson(clean)
     dim = np.s_[:, :112]
-    assert psnr(sp.denoise(noisy).image[dim], clean[dim]) > psnr(noisy[dim], clean[dim]) + 2
+    assert psnr(sp.denoise(noisy).image[dim], clean[dim]) > psnr(noisy[dim], clean[dim]) + 3
 
 
 def test_grey_saved_as_rgb_is_grey():
@@ -188,6 +190,29 @@ def test_strength_blends_towards_the_input():
     assert psnr(sp.denoise(noisy, strength=0.5).image, (noisy + sp.denoise(noisy).image) / 2) > 55
 
 
+def test_brightness_and_colour_have_strengths_of_their_own():
+    noisy = np.float32(NOISY)
+    full = sp.denoise(noisy).image
+    inside = ((full > 30) & (full < 225) & (noisy > 30) & (noisy < 225)).all(2)
+    for pair, (light, tint) in {(0, 1): (noisy, full), (1, 0): (full, noisy)}.items():
+        wanted = tint + (light - tint).mean(2, keepdims=True)
+        found = sp.denoise(noisy, strength=pair).image
+        assert psnr(found[inside], wanted[inside].clip(0, 255)) > 50
+    grey = noisy[..., 1]
+    assert np.array_equal(*(sp.denoise(grey, strength=s).image for s in (0.6, (0.6, 1))))
+
+
+def test_a_strength_above_1_assumes_that_much_more_noise():
+    noisy = np.float32(NOISY)
+    more, told = (
+        sp.denoise(noisy, noise=sp.Gaussian(sigma), strength=strength).image
+        for sigma, strength in ((10, 2), (20, 1))
+    )
+    assert psnr(more, told) > 55
+    removed = [(sp.denoise(noisy, strength=s).image - noisy).std() for s in (1, 1.4, 2)]
+    assert removed[0] < removed[1] < removed[2]
+
+
 def test_a_call_repeats_exactly_and_leaves_the_global_generator_alone():
     state, noisy = torch.get_rng_state(), np.float32(add_noise(CLEAN, 5))
     assert np.array_equal(sp.denoise(noisy).image, sp.denoise(noisy).image)
@@ -197,7 +222,6 @@ def test_a_call_repeats_exactly_and_leaves_the_global_generator_alone():
 @pytest.mark.parametrize(
     ("image", "options", "cause"),
     [
-        (np.array([[1, np.nan]]), {}, "NaN"),
         (np.array([[1, -np.inf]]), {}, "infinity"),
         (np.zeros((0, 4)), {}, "empty"),
         (np.zeros(9), {}, "height and a width"),
@@ -205,12 +229,19 @@ def test_a_call_repeats_exactly_and_leaves_the_global_generator_alone():
         (np.zeros((40, 32, 32)), {}, "ambiguous"),
         (torch.zeros(32, 32, 3), {}, "ambiguous"),
         (np.zeros((4, 4), complex), {}, "complex"),
-        (np.ma.masked_less(NOISY, 9), {}, "masked"),
         (Image.fromarray(NOISY).convert("P"), {}, "palette"),
         (NOISY, {"noise": sp.Gaussian(1e30)}, "own units"),
         ("photo.png", {}, "denoise_file"),
         (NOISY, {"channel_axis": 3}, "channel_axis=3"),
-        (NOISY, {"strength": 2}, "strength"),
+        (NOISY, {"strength": 2.1}, "strength"),
+        (NOISY, {"strength": (1, -1)}, "strength"),
+        (NOISY, {"strength": (1, 1, 1)}, "pair"),
+        (NOISY, {"strength": 1.5, "prior": "score-gaussian"}, "cannot exceed 1"),
+        (NOISY, {"strength": 1.5, "method": "scoredvi-paper"}, "above 1"),
+        (NOISY / 255, {"noise": sp.Gaussian(25)}, "divide.*by 255"),
+        (NOISY / 255, {"noise": sp.Poisson(0.2)}, "own units"),
+        (NOISY, {"noise": sp.Gaussian(25 / 255)}, "multiply.*by 255"),
+        (NOISY, {"noise": sp.Gaussian(np.ones((4, 5)))}, r"\(4, 5\) does not fit"),
         (NOISY, {"noise": 25}, r"Gaussian\(25\)"),
         (NOISY, {"device": "abacus"}, "abacus"),
         (NOISY, {"prior": "nowhere"}, "nowhere is not a prior"),

@@ -13,6 +13,7 @@ from PIL import Image
 from skimage import data
 
 import scoreprior as sp
+from scoreprior import observation
 from scoreprior.cli import main
 from scoreprior.dvi.paper import noise_std
 from scoreprior.dvi.views import Turned, from_afar
@@ -28,7 +29,7 @@ PHOTOS = [torch.tensor(x).permute(2, 0, 1) for x in (data.coffee(), data.chelsea
 
 
 def scenes(kind, count):
-    return [kind(PHOTOS[i % 2], Dice(i)) for i in range(count)]
+    return [kind([PHOTOS[i % 2]], Dice(i)) for i in range(count)]
 
 
 def against_one_pass(pictures, prior=None):
@@ -60,19 +61,17 @@ def test_it_keeps_up_on_the_noise_that_the_prior_knows_and_both_have_honest_erro
 
 
 def test_it_does_not_blur_the_edges_of_very_bright_spots():
-    spots = simulate.microscope(PHOTOS[0], Dice(14))
+    spots = simulate.microscope(PHOTOS[:1], Dice(14))
     assert spots.clean.max() > 20 * spots.clean.median()
     assert against_one_pass([spots])[0][0] > -1
 
 
-def test_each_net_surveys_a_picture_once_for_all_its_tiles(monkeypatch):
-    sizes, within = [], sp.TrainedPrior.within
+def test_all_tiles_share_one_profile_of_the_noise(monkeypatch):
+    sizes, infer = [], observation.infer_profile
     monkeypatch.setattr(sp.ScoreDVI, "TILE", 64)
-    monkeypatch.setattr(
-        sp.TrainedPrior, "within", lambda self, y: sizes.append((self, y.shape)) or within(self, y)
-    )
+    monkeypatch.setattr(observation, "infer_profile", lambda y: sizes.append(y.shape) or infer(y))
     assert list(sp.ScoreDVI(steps=1).iterate(NOISY[:64]))[-1].tiles == 3
-    assert len(sizes) == len(set(sizes)) > 1
+    assert sizes == [(1, 3, 64, 160)]
 
 
 def test_it_converges_and_infers_the_noise():

@@ -172,13 +172,13 @@ def test_an_own_model_denoises_as_well_as_its_built_in_twin(twin, wrap):
     assert own == pytest.approx(built_in, abs=0.1)
 
 
-def test_an_own_model_with_a_curved_mean_is_refused():
+def test_an_own_model_with_a_curved_mean_is_straightened():
     class Squared(Own):
         def sample(self, x, generator=None):
             return super().sample(x.square() / 255, generator)
 
-    with pytest.raises(ValueError, match="not linear in x"):
-        sp.denoise(CLEAN, noise=Squared(sp.Gaussian(5)))
+    model, x = Squared(sp.Gaussian(5)), torch.tensor([60.0, 120, 240])
+    assert model.unbias(x.square() / 255).tolist() == pytest.approx(x.tolist(), rel=0.01)
 
 
 def test_the_exponential_family_form_is_noise2score():

@@ -15,7 +15,7 @@ from skimage import data
 import scoreprior as sp
 from scoreprior.images.tiles import tiles
 from scoreprior.priors import sources, storage, trained
-from scoreprior.priors.survey import survey
+from scoreprior.priors.white import CallablePrior
 
 
 def batch(image):
@@ -87,12 +87,17 @@ def test_the_std_agrees_with_second_order_tweedie():
     )
 
 
-def test_the_survey_measures_white_noise_beside_a_blank_border():
-    y = 0.5 + 0.05 * torch.randn(1, 3, 256, 256, generator=torch.Generator().manual_seed(0))
-    y[..., :128] = 0.5
-    luma, chroma = survey(y).bands.view(3, 2).T
-    assert luma.tolist() == pytest.approx([0.05 * (1 / 3) ** 0.5] * 3, rel=0.25)
-    assert chroma.tolist() == pytest.approx([0.05 * (2 / 3) ** 0.5] * 3, rel=0.25)
+def test_each_image_of_a_batch_can_have_its_own_sigma():
+    net, y = sp.load_prior(), batch(NOISY[:32, :3])
+    together = net(y.repeat(3, 1, 1, 1), torch.tensor([0, 0.02, 0.1]))
+    assert torch.equal(together, torch.cat([net(y, sigma) for sigma in (0, 0.02, 0.1)]))
+
+
+@pytest.mark.parametrize("prior", [sp.load_prior(), CallablePrior(lambda x, sigma: x)])
+@pytest.mark.parametrize("sigma", [-0.1, float("nan"), torch.ones(7)])
+def test_an_impossible_sigma_is_refused(prior, sigma):
+    with pytest.raises(ValueError, match="sigma must be"):
+        prior(batch(NOISY), sigma)
 
 
 def test_a_saved_prior_gives_the_same_result(tmp_path):

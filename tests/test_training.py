@@ -14,7 +14,15 @@ from skimage import data
 
 import scoreprior as sp
 from scoreprior.cli import main
-from scoreprior.training import cameras, finishing, loop, prior_task, simulate
+from scoreprior.training import (
+    cameras,
+    estimator_task,
+    fields,
+    finishing,
+    loop,
+    prior_task,
+    simulate,
+)
 from scoreprior.training import folder as training_folder
 from scoreprior.training.dice import Dice
 from scoreprior.training.loop import Trainer
@@ -36,9 +44,9 @@ def test_scenes_are_finite_and_follow_from_their_seed(seed, photo):
     assert torch.equal(scene.noisy, again.noisy)
 
 
-@given(seeds, st.sampled_from([simulate.modelled, simulate.structured]))
+@given(seeds, st.sampled_from([simulate.modelled, simulate.general, simulate.instrument]))
 def test_the_net_is_told_the_truth(seed, kind):
-    scene = kind(PHOTO, Dice(seed))
+    scene = kind([PHOTO], Dice(seed))
     if scene.sigma is not None:
         error = scene.noisy - scene.clean
         assert float(error.square().mean() / scene.sigma.square().mean()) == pytest.approx(
@@ -76,16 +84,39 @@ def test_a_vivid_reference_is_the_mean_of_its_clipped_frames(seed):
     assert torch.allclose(y.mean((1, 2)), mean.mean((1, 2)), atol=1e-3)
 
 
-def test_crops_keep_the_images_and_what_is_told_in_register(monkeypatch):
-    ramp = torch.arange(192.0).repeat_interleave(2)[:192] / 255
-    x = (ramp + 2 * ramp[:, None]).expand(3, -1, -1)
-    monkeypatch.setattr(prior_task, "simulate", lambda *_: simulate.Scene(x, x, x, drift=x[:1]))
+def test_crops_keep_the_input_and_the_target_in_register(monkeypatch):
+    """The scene is flat, so the target is the opposite of the noise that the net sees."""
+    clean = torch.full((3, 192, 192), 0.5)
+    scene = simulate.Scene(clean + 0.1 * Dice(0).normal(3, 192, 192), clean, clean / 5)
+    monkeypatch.setattr(prior_task, "simulate", lambda *_: scene)
     task = PriorTask([PHOTO], TINY)
     batches = list(task.batches(0, [task[0]]))
-    for clean, noisy, drift, told, *_ in batches:
-        assert torch.equal(clean, noisy) and torch.equal(clean[:, :1], drift)
-        assert torch.equal(clean[..., ::2, ::2], told[:, :3])
-    assert len({float(clean.sum(dtype=torch.float32)) for clean, *_ in batches}) > 20
+    for target, _, _, planes, *_ in batches:
+        assert (target.flatten(1, 2) + planes[:, :12]).float().std() < 0.1
+        assert float(target.float().std()) == pytest.approx(1.1, abs=0.25)
+    assert len({float(target.sum(dtype=torch.float32)) for target, *_ in batches}) > 20
+
+
+@given(seeds, st.sampled_from([PHOTO, 0 * PHOTO, 0 * PHOTO + 255]))
+def test_what_the_nets_learn_from_fits_half_precision(seed, photo):
+    scene = simulate.simulate([photo], Dice(seed))
+    for task in (prior_task, estimator_task):
+        assert all(part.isfinite().all() for part in task._packed(scene, Dice(seed)))
+
+
+@given(seeds, st.sampled_from([1, 3]))
+def test_a_field_of_noise_has_unit_variance(seed, channels):
+    field = fields.unit_noise(channels, Dice(seed))
+    assert field.shape == (channels, 192, 192)
+    assert float(field.square().mean()) == pytest.approx(1, rel=1e-3)
+
+
+def test_the_estimator_learns():
+    task = estimator_task.EstimatorTask([PHOTO], Recipe(150, 6, 0.01))
+    trainer, unseen = Trainer(task, torch.device("cpu")), task[99]
+    before = task.loss(trainer.net, unseen, 0).item()
+    list(trainer.run())
+    assert task.loss(trainer.net, unseen, 0).item() < 0.8 * before
 
 
 def test_drift_widens_the_std_and_leaves_the_mean():
@@ -162,7 +193,7 @@ def test_training_learns_and_resumes_to_the_same_weights(folder, monkeypatch, ca
     Image.fromarray(data.camera()).save("photos/more/grey.png")
     command = ["train", "photos", "--steps", "100", "--batch", "6", "--device", "cpu", "-o"]
     assert main([*command, "straight"]) == 0
-    assert psnr(sp.denoise(NOISY, prior="straight").image, CLEAN) > psnr(NOISY, CLEAN) + 0.3
+    assert psnr(sp.denoise(NOISY, prior="straight").image, CLEAN) > psnr(NOISY, CLEAN) + 1.5
     assert main([*command, "straight"]) == 1
     assert "already holds a prior" in capsys.readouterr().err
 

@@ -14,7 +14,7 @@ from scoreprior.dvi import updates
 from scoreprior.dvi.method import Tile
 from scoreprior.dvi.similarity import similar_pixels
 from scoreprior.dvi.views import Turned, from_afar
-from scoreprior.filters import blur, keep_light, wide_blur
+from scoreprior.filters import blur, wide_blur
 from scoreprior.noise.estimation import CORRELATED
 from scoreprior.priors.base import Prior
 from scoreprior.priors.loading import load_prior
@@ -68,23 +68,18 @@ class Components:
     """Holds the passes that do not depend on the inferred noise, and repeats those that do."""
 
     def __init__(self, tile: Tile, priors: list[Prior]) -> None:
-        y, whole, known = self.tile = tile
-        within = [whole.bound(prior) for prior in priors]
-        given = {"sigma": known.sigma, "neighbours": known.neighbours} if known else {}
+        y, profile = self.tile = tile
+        known = not profile.inferred
         self.fixed = [
-            _mean_of([Turned(prior, turn).posterior(y, **given) for turn in _turns(prior)])
-            for prior in within
+            _mean_of([Turned(prior, turn).given(y, profile) for turn in _turns(prior)])
+            for prior in priors
             if known or prior.structured
         ]
         if not known and priors == [load_prior()]:
-            other = whole.bound(cast(Prior, load_prior("default-small")))(y)
+            other = cast(Prior, load_prior("default-small")).given(y, profile)[0]
             self.fixed = [(mean.lerp(other, SECOND_OPINION), std) for mean, std in self.fixed]
-        self.measured = bool(known) or y.shape[1] == 1
-        """Whether the noise has a mean of zero, so that light must be kept."""
-        if known:
-            self.fixed = [(keep_light(mean, y), std) for mean, std in self.fixed]
         self.first = mean, std = _mean_of(self.fixed)
-        self.told = [] if known else [Turned(prior, 5) for prior in within]
+        self.told = [] if known else [Turned(prior, 5) for prior in priors]
         doubt, grey = std.square() + TINY, y.shape[1] == 1
         if known:
             self.similar = similar_pixels(mean, doubt)
@@ -94,13 +89,13 @@ class Components:
         blind = next(prior for prior in priors if prior.structured)
         noise, smoothed = pooled_noise(y, mean, doubt, NEARBY), mean
         if not grey and noise.neighbours > CORRELATED:
-            smoothed = _without_blotches(whole.bound(blind), mean, 0.6 * (noise.weight - 1) * std)
+            smoothed = _without_blotches(blind, mean, 0.6 * (noise.weight - 1) * std)
         style = GREY if grey else COLOUR
         # The std also allows for flicker and shake, so at bright edges it is no limit by itself.
         removed = blur((y - mean).square(), 2) + TINY
         self.similar = similar_pixels(smoothed, style.tolerance * doubt.minimum(0.3 * removed))
         afar = [
-            from_afar(Turned(whole.bound(blind, zoom), turn), y, mean, zoom)
+            from_afar(Turned(blind, turn), y, mean, zoom)
             for turn, zoom in enumerate(style.zooms, 4)
         ]
         told = [TOLD if prior.structured else NEAR for prior in priors]

@@ -16,8 +16,9 @@ from scoreprior.dvi import elbo, updates
 from scoreprior.dvi.components import NEARBY, TINY, Components, Noise, pooled_noise
 from scoreprior.dvi.elbo import Hyperprior, Q
 from scoreprior.dvi.method import Estimate, Method, Tile
-from scoreprior.filters import keep_light, wide_blur
+from scoreprior.filters import wide_blur
 from scoreprior.images.arrays import Canvas
+from scoreprior.noise import bands
 from scoreprior.noise.base import require
 from scoreprior.noise.estimation import CORRELATED
 from scoreprior.observation import Observation
@@ -82,10 +83,10 @@ class Ascent:
 
         # A camera's demosaicing correlates its noise, and its tone curve and clipping skew it.
         # Any other noise is taken to have a mean of zero, which measurements rely on.
-        self.developed = not tile.known and y.shape[1] == 3 and noise.neighbours > CORRELATED
+        self.developed = tile.noise.inferred and y.shape[1] == 3 and noise.neighbours > CORRELATED
         self.shift, self.stiffness, self.entropy = torch.zeros_like(y), 0 * y, y.new_zeros(())
         if self.developed:
-            black, white = tile.whole.limits
+            black, white = tile.noise.survey[:2]
             side = (y >= white).to(y) - (y <= black).to(y)
             self.clipped, self.side = side != 0, side[side != 0]
             # A curve shifts the mean of noise by about its variance over the distance to black.
@@ -109,8 +110,6 @@ class Ascent:
         self.q = updates.weights(updates.assignment(self.q, 1.0), self.p)
 
         mean, variance = elbo.fuse(self.q)
-        if self.components.measured:
-            keep_light(mean, self.tile.y)
         q, p = self.q, self.p
         # The clipped values and the shift are unknowns of the likelihood, so L1 pays for them.
         extra = (self.stiffness * self.shift.square()).sum() / 2 - self.entropy
@@ -135,7 +134,8 @@ class Ascent:
         return residual, r
 
     def _noise(self) -> Noise:
-        y, _, known = self.tile
-        if known:
-            return Noise(0 * y, known.sigma.square() + TINY, float(known.neighbours.mean()), 0.0)
+        y, profile = self.tile
+        if not profile.inferred:
+            neighbours = float(bands.correlations(profile.spectrum)[0])
+            return Noise(0 * y, profile.level.square() + TINY, neighbours, 0.0)
         return pooled_noise(y, *elbo.fuse(self.q), NEARBY)

@@ -10,25 +10,23 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Generator, Tensor
 
-from scoreprior.dvi.views import Whole
 from scoreprior.images.arrays import Canvas, ChannelAxis
 from scoreprior.images.tiles import Span, tiles
 from scoreprior.noise import NoiseModel
 from scoreprior.noise.base import seeded
-from scoreprior.observation import Additive, Observation, observe
-from scoreprior.priors.base import Prior, channel_groups
+from scoreprior.observation import Observation, observe
+from scoreprior.priors.base import Prior
 from scoreprior.priors.loading import PriorLike, as_prior
+from scoreprior.priors.profile import NoiseProfile
 from scoreprior.priors.sources import DEFAULT
-
-FARTHEST = 20  # ranges of the image
+from scoreprior.ranges import inlier_bounds
 
 
 class Tile(NamedTuple):
     """A (1, C, H, W) window of one grey or colour picture."""
 
     y: Tensor
-    whole: Whole
-    known: Additive | None  # the noise in the window, if it was given or had to be estimated
+    noise: NoiseProfile  # as given, or as inferred from the whole picture
 
 
 class Estimate(NamedTuple):
@@ -67,7 +65,8 @@ class State:
     @cached_property
     def mean(self) -> Any:
         """The mixture's mean: the denoised image."""
-        return self._canvas.floats(self._seen.in_units(self.joined("mean")))
+        mean = self._seen.in_units(self.joined("mean"))
+        return self._canvas.floats(self._seen.noise.from_mean(mean) if self._seen.noise else mean)
 
     @cached_property
     def variance(self) -> Any:
@@ -142,29 +141,25 @@ class Method(ABC):
     ) -> Iterator[State]:
         priors = [_posterior_prior(self.PRIOR if p is None else p) for p in self.priors or [prior]]
         seen, priors = self._prepared(seen, priors)
-        known = None if seen.noise is None else seen.additive()
-        given = seen.y if known is None else known.z
-        # No-data marks would swamp every average. They stay outliers, and the rest passes through.
-        y = given.clamp(-FARTHEST, FARTHEST)
-        known = known and known._replace(sigma=known.sigma.clamp(max=FARTHEST))
         jobs = [
-            (slice(index, index + 1), read, written, whole, rows, columns)
-            for index, image in enumerate(y)
-            for read, written in channel_groups(image)
-            for whole in [Whole(image[None, read])]
-            for rows, columns in tiles(y.shape[2], y.shape[3], self.TILE, self.HALO, 16)
+            (picture, bounds, rows, columns)
+            for picture in seen.pictures()
+            for bounds in [inlier_bounds(picture.y.numpy(force=True))]
+            for rows, columns in tiles(seen.y.shape[2], seen.y.shape[3], self.TILE, self.HALO, 16)
         ]
         done: tuple[Piece, ...] = ()
-        generator = seeded("draws", seed, y.device)
-        for number, (index, read, written, whole, rows, columns) in enumerate(jobs, 1):
-            window = (index, read, rows.window, columns.window)
-            inside = known and Additive(*(part.expand_as(y)[window] for part in known))
-            tile = Tile(y[window], whole, inside)
+        generator = seeded("draws", seed, seen.y.device)
+        for number, ((place, y, noise), bounds, rows, columns) in enumerate(jobs, 1):
+            given, noise = (
+                y[..., rows.window, columns.window],
+                noise.window(rows.window, columns.window),
+            )
+            # Outliers would swamp every average, so they pass through.
+            level = noise.level.clamp(max=bounds[1] - bounds[0])
+            tile = Tile(given.clamp(*bounds), noise._replace(level=level))
             for step, estimate in enumerate(self._optimise(tile, priors, canvas, generator), 1):
-                estimate = estimate._replace(mean=estimate.mean + (given[window] - tile.y))
-                piece = Piece(
-                    (index, written, rows.core, columns.core), _cut(estimate, rows, columns)
-                )
+                estimate = estimate._replace(mean=estimate.mean + (given - tile.y))
+                piece = Piece((*place, rows.core, columns.core), _cut(estimate, rows, columns))
                 yield State(step, number, len(jobs), canvas, seen, (*done, piece), estimate)
             done += (piece,)
 

@@ -15,6 +15,7 @@ from scoreprior.dvi.views import Turned
 from scoreprior.filters import extend_to_multiple
 from scoreprior.images.arrays import Canvas
 from scoreprior.noise.base import normal_like, require
+from scoreprior.observation import Observation
 from scoreprior.priors.base import Prior
 
 STUCK = 0.05  # a fit that ends with a larger mean sigma has failed
@@ -65,21 +66,23 @@ class PaperScoreDVI(Method):
         if self.decay >= 1:
             raise ValueError(f"decay must be below 1, not {self.decay}")
 
+    def _prepared(self, seen: Observation, priors: list[Prior]) -> tuple[Observation, list[Prior]]:
+        if seen.excess > 1:
+            raise ValueError("the published optimiser takes no strength above 1; raise its beta")
+        return seen, priors
+
     def _optimise(
         self, tile: Tile, priors: list[Prior], canvas: Canvas, generator: Generator
     ) -> Iterator[Estimate]:
         white = self.white or canvas.white
         gain, black = (canvas.scale / white, canvas.offset / white) if white else (1.0, 0.0)
-        # Hot pixels would swamp the nets' batch statistics, so they pass through.
-        y = tile.y.clamp(-1, 2) * gain + black
-        passed = tile.y - tile.y.clamp(-1, 2)
-        priors = [prior.within(y) for prior in priors]
+        y = tile.y * gain + black
         if self.priors is None:
             priors = [Turned(priors[0], turn) for turn in range(self.components)]
         for _ in range(1 + self.restarts):
             for fit in self._fit(y, priors, generator):
                 yield fit._replace(
-                    mean=(fit.mean - black) / gain + passed,
+                    mean=(fit.mean - black) / gain,
                     variance=fit.variance / gain**2,
                     noise=fit.noise / gain,
                 )

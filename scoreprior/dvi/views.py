@@ -1,13 +1,14 @@
 """Several priors from one: the same net, shown the image turned or shrunk, errs differently."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from torch import Tensor
 from torch.nn import functional
 
 from scoreprior.filters import wide_blur
+from scoreprior.noise import bands
 from scoreprior.priors.base import Map, Prior
+from scoreprior.priors.profile import NoiseProfile
 
 TURNS = [(), (2, 3), (3, 0), (2, 0), (3,), (2,), (0,), (2, 3, 0)]  # axes to flip; 0 transposes
 
@@ -35,6 +36,13 @@ class Turned(Prior):
         )
         return self._back(mean), self._back(std)
 
+    def given(self, y: Tensor, noise: NoiseProfile) -> tuple[Tensor, Tensor]:
+        noise = noise._replace(level=self._turned(noise.level))
+        if 0 in TURNS[self.turn % 8]:
+            noise = noise._replace(spectrum=noise.spectrum[..., bands.TRANSPOSED])
+        mean, std = self.prior.given(self._turned(y), noise)
+        return self._back(mean), self._back(std)
+
     def _there(self, value: Map, y: Tensor) -> Map:
         return self._turned(value.expand_as(y)) if isinstance(value, Tensor) else value
 
@@ -51,24 +59,6 @@ class Turned(Prior):
 def shrunk(x: Tensor, zoom: float) -> Tensor:
     size = [max(1, round(side * zoom)) for side in x.shape[2:]]
     return functional.interpolate(x, size, mode="bicubic", antialias=True)
-
-
-class Whole:
-    """A (1, C, H, W) picture. What its tiles need to know of it is worked out once."""
-
-    def __init__(self, y: Tensor) -> None:
-        self.y = y
-        self._bound: dict[tuple[int, float], Prior] = {}
-
-    @cached_property
-    def limits(self) -> tuple[Tensor, Tensor]:
-        return self.y.aminmax()
-
-    def bound(self, prior: Prior, zoom: float = 1) -> Prior:
-        """`prior`, for windows of the picture at this zoom."""
-        if (key := (id(prior), zoom)) not in self._bound:
-            self._bound[key] = prior.within(self.y if zoom == 1 else shrunk(self.y, zoom))
-        return self._bound[key]
 
 
 def from_afar(prior: Prior, y: Tensor, near: Tensor, zoom: float) -> Tensor:

@@ -8,16 +8,20 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from scoreprior.images.filling import filled
+from scoreprior.images.missing import find_missing
 from scoreprior.ranges import sampled_range
 
 ChannelAxis = int | Literal["auto"] | None
-FARTHEST = 1e5  # outliers are held this many ranges out, so that float32 can square them
+Bounds = Literal["range", "positive", "type"]  # of a result: its input's, 0 and up, or none
+FARTHEST = 1e9  # ranges: float32 must be able to square a value
 
 
 class Canvas:
     """A caller's image, with the layout and units that its results must come back in.
 
     `batch` is (image - offset) / scale, shaped (B, C, H, W). One scale serves the whole array.
+    Missing values are filled in from their neighbours there.
     """
 
     def __init__(
@@ -27,20 +31,21 @@ class Canvas:
         device: torch.device | None = None,
     ) -> None:
         self._tensor = image if isinstance(image, Tensor) else None
-        array = _checked(image)
+        self._mask = np.ma.getmaskarray(image) if np.ma.isMaskedArray(image) else None
+        self._array = array = _checked(image)
         self._axis = _channel_axis(array.shape, channel_axis, self._tensor is not None)
-        self._dtype = dtype = array.dtype
+        dtype = array.dtype
         array = np.require(array, f"{dtype.kind}{min(dtype.itemsize, 8)}", ["C", "W"])
         self._work = torch.float32 if np.can_cast(dtype, np.float32) else torch.float64
-        limits = array.min(), array.max()
-        for name, found in (("NaN", np.isnan), ("infinity", np.isinf)):
-            if found(limits).any():
-                raise ValueError(
-                    f"the image contains {name}; replace it first, as with np.nan_to_num"
-                )
+        self._missing = missing = find_missing(array, np.ma.getmask(image))
+        present = array if missing is None else np.zeros(1) if missing.all() else array[~missing]
+        limits = present.min(), present.max()
+        if np.isinf(limits).any():
+            raise ValueError("the image contains infinity; replace it, or make it NaN if missing")
 
-        low, high = sampled_range(array)
+        low, high = sampled_range(present)
         self.offset = low
+        self.whole_numbers = dtype.kind != "f"
         self.white = 255 if dtype == np.uint8 else None  # deeper types are seldom filled
         self.scale = (high - low) or float(limits[1]) - float(limits[0]) or 1.0
 
@@ -52,34 +57,80 @@ class Canvas:
         for index in np.ndindex(planes.shape[:-2]):
             plane = planes[index].to(self._work, copy=True).sub_(self.offset)
             batch[index] = plane.div_(self.scale).clamp_(-FARTHEST, FARTHEST)
+            if missing is not None:
+                batch[index] = filled(batch[index][None, None], self._gaps(index)[None, None])[0, 0]
         self.batch = batch.view(-1, *planes.shape[-3:])
 
-    def image(self, mean: Tensor, strength: float, bounded: bool) -> np.ndarray | Tensor:
-        """The image moved by `strength` towards `mean`; if `bounded`, within each plane's range."""
+    def image(self, mean: Tensor, strength: float, bounds: Bounds) -> np.ndarray | Tensor:
+        """The image moved by `strength` towards `mean`, with missing values as they were."""
         out = torch.empty_like(self._pixels)
         planes, targets = self._planes(self._pixels), self._planes(out)
         before, after = (x.to(out.device).reshape(planes.shape) for x in (self.batch, mean))
         for index in np.ndindex(planes.shape[:-2]):
             # Adding the change to the original keeps the digits that float32 cannot hold.
             given = planes[index].to(self._work)
+            if self._missing is not None:
+                given = given.where(
+                    ~self._gaps(index), before[index].to(given) * self.scale + self.offset
+                )
             plane = (after[index] - before[index]).to(given).mul_(strength * self.scale).add_(given)
+            if bounds == "positive":  # which holds for the mean, and not for the input
+                plane = plane.maximum((1 - strength) * given)
             plane = plane if out.is_floating_point() else _rounded(plane)
-            targets[index] = plane.clamp_(*self._bounds(given if bounded else None))
-        if self._tensor is None:
-            return out.cpu().numpy().astype(self._dtype, copy=False)
-        return out.to(self._tensor)
+            targets[index] = plane.clamp_(*self._limits(given if bounds == "range" else None))
+        if self._tensor is not None and self._missing is None:
+            return out.to(self._tensor)
+        array = out.cpu().numpy().astype(self._array.dtype, copy=False)
+        if self._missing is not None:
+            np.copyto(array, self._array, where=self._missing)
+        return self._masked(array) if self._tensor is None else torch.tensor(array).to(self._tensor)
 
     def floats(self, values: Tensor) -> np.ndarray | Tensor:
-        """Values shaped like `batch`, in the image's layout. The two may share memory."""
+        """Values shaped like `batch`, in the image's layout. The two may share memory.
+
+        They are NaN where the image is, and 0 at its other missing values.
+        """
+        out = self.in_layout(values)
+        if self._missing is not None:
+            blank = torch.where(self._pixels.to(self._work).isnan(), torch.nan, 0).to(out)
+            out = blank.where(torch.tensor(self._missing, device=out.device), out)
+        return (
+            self._masked(out.cpu().numpy()) if self._tensor is None else out.to(self._tensor.device)
+        )
+
+    def in_layout(self, values: Tensor) -> Tensor:
+        """From the shape of `batch` to that of the image."""
         planes = values.reshape(self._planes(self._pixels).shape)
-        out = planes.squeeze(-3) if self._axis is None else planes.movedim(-3, self._axis)
-        return out.cpu().numpy() if self._tensor is None else out.to(self._tensor.device)
+        return planes.squeeze(-3) if self._axis is None else planes.movedim(-3, self._axis)
+
+    def as_batch(self, values: Tensor) -> Tensor:
+        """A value for each channel, each pixel or each value of the image, to go with `batch`."""
+        planes = self._planes(self._pixels).shape
+        if values.shape == planes[-3:-2]:
+            return values.view(-1, 1, 1)
+        if values.shape == planes[-2:]:
+            return values
+        try:
+            return self._planes(values.expand(self._pixels.shape)).reshape(self.batch.shape)
+        except RuntimeError as error:
+            raise ValueError(
+                f"a noise parameter of shape {tuple(values.shape)} does not fit an image of shape "
+                f"{self._array.shape}: give one value for each channel, each pixel or each of both"
+            ) from error
+
+    def _masked(self, array: np.ndarray) -> np.ndarray:
+        return array if self._mask is None else np.ma.array(array, mask=self._mask.copy())
+
+    def _gaps(self, index: tuple[int, ...]) -> Tensor:
+        """Where one plane is missing."""
+        assert self._missing is not None
+        return self._planes(torch.from_numpy(self._missing))[index].to(self._pixels.device)
 
     def _planes(self, pixels: Tensor) -> Tensor:
         """A (..., C, H, W) view."""
         return pixels.unsqueeze(-3) if self._axis is None else pixels.movedim(self._axis, -3)
 
-    def _bounds(self, plane: Tensor | None) -> tuple[float, float]:
+    def _limits(self, plane: Tensor | None) -> tuple[float, float]:
         dtype = self._pixels.dtype
         info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
         low, high = map(float, (info.min, info.max) if plane is None else plane.aminmax())
@@ -99,8 +150,6 @@ def _rounded(plane: Tensor) -> Tensor:
 def _checked(image: ArrayLike | Tensor) -> np.ndarray:
     if isinstance(image, Tensor):
         image = (image.float() if image.dtype == torch.bfloat16 else image).numpy(force=True)
-    if np.ma.is_masked(image):
-        raise ValueError("the image has masked values; fill them first")
     if getattr(image, "mode", None) in ("P", "PA"):
         raise ValueError("the image holds a palette's indices; convert it to RGB first")
     array = np.asarray(image)

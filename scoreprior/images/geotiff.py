@@ -36,16 +36,14 @@ def no_data(page: tifffile.TiffPage) -> float | None:
         return None
 
 
-def filled(page: Page) -> Page:
-    """The page with each band's median in its gaps, which would otherwise pass for detail."""
+def masked(page: Page) -> Page:
+    """The page with its gaps masked, so that they take no part in denoising."""
     if page.no_data is None:
         return page
-    pixels, gaps = page.pixels.copy(), _gaps(page.pixels, page.no_data)
+    pixels, gaps = page.pixels, _gaps(page.pixels, page.no_data)
     if page.colours == "RGB" and pixels.itemsize == 1:  # a lone 0 or 255 is a saturated colour
         gaps &= gaps.all(axis=2, keepdims=True)
-    for band, gap in zip(np.moveaxis(pixels, 2, 0), np.moveaxis(gaps, 2, 0), strict=True):
-        band[gap] = 0 if gap.all() else np.median(band[~gap])
-    return replace(page, pixels=pixels)
+    return replace(page, pixels=np.ma.array(pixels, mask=gaps))
 
 
 def restore_gaps(page: Page, denoised: np.ndarray, std: np.ndarray | None) -> None:

@@ -3,15 +3,15 @@
 import math
 import random
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Generator, Tensor
 
-from scoreprior.noise import kernels
+from scoreprior.noise.response import measure, measure_up_to
 from scoreprior.noise.solvers import newton
 
-LEVELS = 33
-PATCH = 96
+WIDEST = 6  # stds: how far from y a faulty score may push an estimate
 
 
 class NoiseModel(ABC):
@@ -30,6 +30,11 @@ class NoiseModel(ABC):
     def signed(self) -> bool:
         """Whether x may be zero or negative."""
         return False
+
+    @property
+    def linear(self) -> bool:
+        """Whether the mean of `unbias(y)` is x itself, and not some other increasing function."""
+        return True
 
     @property
     def quantum(self) -> float:
@@ -61,31 +66,35 @@ class NoiseModel(ABC):
         return self.likelihood_score(x, y).nan_to_num(0, 0, 0)
 
     def unbias(self, y: Tensor) -> Tensor:
-        """The affine map that undoes the noise's gain, offset and blur: its result has mean x."""
-        levels, draws = self._draw_levels(y)
-        gain, offset = _mean_line(levels, draws)
-        return (y - offset) / gain
+        """Undo the noise's gain, offset and blur. If it is `linear`, the result has mean x."""
+        response = measure_up_to(self.sample, float(y.max()))
+        if (line := response.line()) is None:
+            return response.level_of(y)
+        return (y - line[1]) / line[0]
+
+    def from_mean(self, mean: Tensor) -> Tensor:
+        """The x for which `unbias(y)` has this mean. A model that is not `linear` replaces this."""
+        return mean
 
     def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The variance of `unbias(y)` given x, and its covariance between adjacent pixels."""
-        levels, draws = self._draw_levels(x)
-        errors = (draws - draws.mean((1, 2), keepdim=True)) / _mean_line(levels, draws)[0]
-        table = torch.tensor([kernels.autocovariance(error / PATCH) for error in errors]).to(x)
-        position = (x / float(levels[-1]) * (LEVELS - 1)).clamp(0, LEVELS - 1)
-        below = position.long().clamp(max=LEVELS - 2)
-        own, shared = (row[below].lerp(row[below + 1], position - below) for row in table.T)
-        return own, shared
+        response = measure(self.sample, float(x.abs().max()))
+        gain = (response.line() or (1, 0))[0]
+        variance, covariance = response.moments(x)
+        return variance / gain**2, covariance / gain**2
 
-    def describe(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The std and neighbour correlation of the noise in `unbias(y)`, given a guess at x."""
-        variance, covariance = self.covariance(x)
+    def describe(self, mean: Tensor) -> tuple[Tensor, Tensor]:
+        """The std and neighbour correlation of `unbias(y)`, given a guess at its mean."""
+        variance, covariance = self.covariance(self.from_mean(mean))
         return variance.sqrt(), covariance / variance.clamp(min=torch.finfo(variance.dtype).tiny)
 
-    def _draw_levels(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """Levels from 0 to the image's largest, and a noisy patch of each from the same seed."""
-        levels = torch.linspace(0, float(image.abs().max()) or 1.0, LEVELS)
-        patches = (level.repeat(PATCH, PATCH) for level in levels)
-        return levels, torch.stack([self.sample(x, Generator().manual_seed(0)) for x in patches])
+    def with_maps(self, change: Callable[[Tensor], Tensor]) -> "NoiseModel":
+        """This model, with `change` applied to any parameter that is a map and not a number."""
+        return self
+
+    def evened(self) -> "NoiseModel":
+        """This model for an image of any shape: each map is replaced by its median."""
+        return self.with_maps(lambda values: values[values > 0].median())
 
 
 class Unbiased(NoiseModel):
@@ -93,19 +102,6 @@ class Unbiased(NoiseModel):
 
     def unbias(self, y: Tensor) -> Tensor:
         return y
-
-
-def _mean_line(levels: Tensor, draws: Tensor) -> tuple[float, float]:
-    """The gain and offset of E[y | x], with values lost in sampling error taken as 1 and 0."""
-    means, centred = draws.mean((1, 2)), levels - levels.mean()
-    gain = float((centred * means).sum() / centred.square().sum())
-    offset = float((means - gain * levels).mean())
-    error = 4 * float(draws.std((1, 2)).max()) / PATCH
-    if not (means - gain * levels - offset).abs().max() <= error + 0.01 * abs(gain) * levels[-1]:
-        raise ValueError(
-            "the noise's mean is not linear in x: give the model its own `unbias` and `covariance`"
-        )
-    return 1.0 if abs(gain - 1) * levels[-1] < error / 2 else gain, offset * (abs(offset) > error)
 
 
 def require(name: str, value: float, or_zero: bool = False) -> None:

@@ -1,6 +1,7 @@
 """Noise models built around another one."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import torch
 from numpy.typing import ArrayLike
@@ -8,9 +9,11 @@ from torch import Generator, Tensor
 
 from scoreprior.noise import kernels
 from scoreprior.noise.base import NoiseModel, normal_like, require
+from scoreprior.noise.response import Response, measure_up_to
 from scoreprior.noise.solvers import conjugate_gradients, newton
 
 
+@dataclass(frozen=True)
 class _Around(NoiseModel):
     inner: NoiseModel
 
@@ -21,6 +24,16 @@ class _Around(NoiseModel):
     @property
     def quantum(self) -> float:
         return self.inner.quantum
+
+    @property
+    def linear(self) -> bool:
+        return self.inner.linear
+
+    def from_mean(self, mean: Tensor) -> Tensor:
+        return self.inner.from_mean(mean)
+
+    def with_maps(self, change: Callable[[Tensor], Tensor]) -> NoiseModel:
+        return replace(self, inner=self.inner.with_maps(change))
 
 
 @dataclass(frozen=True)
@@ -117,3 +130,42 @@ class PlusGaussian(_Around):
         poked, _, calm = self.unbias(torch.stack([pulse, 0 * pulse + float(x.max()), 0 * pulse]))
         own, shared = kernels.autocovariance(poked - calm)
         return variance + own, covariance + shared
+
+
+@dataclass(frozen=True)
+class _Curved(_Around):
+    """A user's model whose mean is no straight line in x, with that curve as measured."""
+
+    response: Response = field(repr=False, compare=False)
+    linear = False
+
+    def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
+        return self.inner.sample(x, generator)
+
+    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
+        return self.inner.likelihood_score(x, y)
+
+    def invert(self, y: Tensor, score: Tensor) -> Tensor:
+        return self.inner.invert(y, score)
+
+    def unbias(self, y: Tensor) -> Tensor:
+        return y
+
+    def from_mean(self, mean: Tensor) -> Tensor:
+        return self.response.level_of(mean)
+
+    def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.response.moments(x)
+
+    def __repr__(self) -> str:
+        return repr(self.inner)
+
+
+def measured(model: NoiseModel, brightest: float) -> NoiseModel:
+    """The model, knowing the curve of its mean up to this y, if only sampling can show that."""
+    if isinstance(model, _Around):
+        return replace(model, inner=measured(model.inner, brightest))
+    if type(model).unbias is not NoiseModel.unbias:
+        return model
+    response = measure_up_to(model.sample, brightest)
+    return model if response.line() else _Curved(model, response)

@@ -1,7 +1,7 @@
-"""The noise's family and level, from what a blind denoiser removed.
+"""The noise's profile as a model that can be read, sampled and passed back in.
 
-Given y, the true noise y - x has mean y - E[x | y] and the posterior's variance. So the two add up
-to its variance, and where the image is flat the first also shows its skew and its correlation.
+The level is the one that the net was given. What the net removed from the flatter parts shows the
+rest: the noise's skew, which names its family, and its correlation.
 """
 
 import math
@@ -12,11 +12,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scoreprior.filters import sample_blocks
 from scoreprior.noise import Gamma, Gaussian, NoiseModel, PlusGaussian, Poisson, Rayleigh
+from scoreprior.noise.response import look_up
 from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
 
+BLOCK, MOST_BLOCKS = 16, 40
 BINS = 12
 CORRELATED = 0.12  # between neighbours; white noise comes out below 0.05
+UNEVEN = 2.5  # times: the spread of the std, among places of one brightness, that needs a map
+UNEXPLAINED = 1.25  # times: by how much a family may miss the std at a typical brightness
 VARIANCE_ERROR, SKEW_ERROR = 0.06, 0.06  # what the denoiser's own faults add to each
 PRICE_OF_A_PARAMETER = 2.0
 RAYLEIGH_MEAN, RAYLEIGH_STD, RAYLEIGH_SKEW = math.sqrt(math.pi / 2), 0.6551, 0.6311
@@ -32,11 +37,14 @@ class Moments(NamedTuple):
     skew: Tensor
 
 
-def estimate(y: Tensor, mean: Tensor, std: Tensor) -> NoiseModel:
-    """The model that best explains (blocks, H, W) samples of an image and of its posterior."""
-    y, mean, std = (x.cpu().double() for x in (y, mean, std))
-    least = 1e-6 * (float(y.max() - y.min()) or float(y.abs().max()) or 1.0)
-    removed = y - mean
+def estimate(y: Tensor, mean: Tensor, std: Tensor, offset: float, scale: float) -> NoiseModel:
+    """The model of a (B, C, H, W) batch, from its posterior mean and the std of its noise.
+
+    The model is in the units of y * scale + offset.
+    """
+    blocks = (sample_blocks(x, BLOCK, MOST_BLOCKS).flatten(0, 3).cpu() for x in (y, mean, std))
+    y, mean, stds = (x.double() * scale for x in blocks)
+    removed, least = y - mean, 1e-6 * scale
     energy = removed.square().mean((1, 2))
     varied = (y != y[:, :1, :1]).flatten(1).any(1) & (energy > least**2)
     # Clipping hides part of the noise, and none of the models has it.
@@ -44,28 +52,43 @@ def estimate(y: Tensor, mean: Tensor, std: Tensor) -> NoiseModel:
     usable = varied & unclipped if (varied & unclipped).sum() >= BINS else varied
     if not usable.any():
         return Gaussian(least)
-    removed, mean, std, energy = (x[usable] for x in (removed, mean, std, energy))
+    removed, mean, stds, energy = (x[usable] for x in (removed, mean, stds, energy))
 
-    level, doubt = mean.mean((1, 2)), std.square().mean((1, 2))
-    busy = (mean.var((1, 2)) + doubt) / energy
+    level, variance = mean.mean((1, 2)) + offset, stds.square().mean((1, 2))
+    busy = (mean.var((1, 2)) + (variance - energy).clamp(min=0)) / energy
     flat = [band[busy[band].argsort()[: (len(band) + 1) // 2]] for band in _bands(level)]
-
     unit = removed / energy.sqrt()[:, None, None]
-    correlation = correlations(unit[torch.cat(flat)])
-    if max(correlation[RADIUS, RADIUS + 1], correlation[RADIUS + 1, RADIUS]) > CORRELATED:
-        taps = torch.tensor(shaping_kernel(correlation, 0.5, 0.003))
-        variance = torch.stack([(energy + doubt)[rows].mean() for rows in flat]).mean()
-        return Gaussian(float(variance.sqrt()), kernel=(taps / taps.norm()).numpy())
-
     centred = unit - unit.mean((1, 2), keepdim=True)
-    by_band = [
-        [level[rows].mean(), (energy + doubt)[rows].mean(), centred[rows].pow(3).mean()]
-        for rows in flat
-    ]
-    calm = centred[torch.cat(flat)]
-    edge = float(np.quantile(calm, 0.005)) if len(calm) >= 6 else -math.inf
-    fits = _candidates(Moments(*torch.tensor(by_band).T), edge)
-    return min(fits, key=lambda fit: fit[0])[1]
+    by_band = [[level[r].mean(), variance[r].mean(), centred[r].pow(3).mean()] for r in flat]
+    seen, calm = Moments(*torch.tensor(by_band).T), torch.cat(flat)
+
+    kernel = _kernel(unit[calm])
+    left = (variance / look_up(level, seen.level, seen.variance)).sqrt()
+    if left.quantile(0.9) > UNEVEN * left.quantile(0.1):
+        return Gaussian(std * scale, kernel=kernel)
+    if kernel is None:
+        edge = float(np.quantile(centred[calm], 0.005)) if len(calm) >= 6 else -math.inf
+        model = min(_candidates(seen, edge), key=lambda fit: fit[0])[1]
+        if _explains(model, seen):
+            return model
+    sigma = seen.variance.mean().sqrt()
+    curve = torch.stack([seen.level, seen.variance.sqrt() / sigma], 1).numpy()
+    return Gaussian(float(sigma), kernel=kernel, curve=curve)
+
+
+def _kernel(noise: Tensor) -> np.ndarray | None:
+    """One of unit energy that correlates white noise as these blocks are, if they are."""
+    correlation = correlations(noise)
+    if max(correlation[RADIUS, RADIUS + 1], correlation[RADIUS + 1, RADIUS]) <= CORRELATED:
+        return None
+    taps = torch.tensor(shaping_kernel(correlation, 0.5, 0.003))
+    return (taps / taps.norm()).numpy()
+
+
+def _explains(model: NoiseModel, seen: Moments) -> bool:
+    # `describe` is of the noise after its gain is undone, and so is x.
+    x, std = (model.unbias(values[None]) for values in (seen.level, seen.variance.sqrt()))
+    return bool((model.describe(x)[0] / std).log().abs().median() < math.log(UNEXPLAINED))
 
 
 def _bands(level: Tensor) -> list[Tensor]:

@@ -1,65 +1,13 @@
-"""Gaussian, Gamma, Poisson and Rayleigh noise. Numbers cite the supplement of Xie et al. (2023)."""
+"""Gamma, Poisson and Rayleigh noise. Numbers cite the supplement of Xie et al. (2023)."""
 
 import math
 from dataclasses import dataclass
 
 import torch
-from numpy.typing import ArrayLike
 from torch import Generator, Tensor, distributions
 
-from scoreprior.noise import kernels
-from scoreprior.noise.base import NoiseModel, Unbiased, normal_like, require
+from scoreprior.noise.base import WIDEST, NoiseModel, Unbiased, normal_like, require
 from scoreprior.noise.solvers import fixed_point
-
-WIDEST = 6  # stds: how far from y a faulty score may push an estimate
-
-
-@dataclass(frozen=True)
-class Gaussian(Unbiased):
-    """y = x + A((sigma + slope x) n), with n standard normal and A a convolution with `kernel`."""
-
-    sigma: float
-    slope: float = 0
-    kernel: ArrayLike | None = None
-    smooth = signed = True
-
-    def __post_init__(self) -> None:
-        require("slope", self.slope, or_zero=True)
-        require("sigma", self.sigma, or_zero=self.slope > 0)
-        if self.kernel is not None:
-            object.__setattr__(self, "kernel", kernels.as_kernel(self.kernel))
-
-    def std(self, x: Tensor) -> Tensor:
-        """The noise's std before the kernel."""
-        return self.sigma + self.slope * x.clamp(min=0)
-
-    def sample(self, x: Tensor, generator: Generator | None = None) -> Tensor:
-        return x + kernels.apply(self.kernel, self.std(x) * normal_like(x, generator))
-
-    def log_density(self, x: Tensor, y: Tensor) -> Tensor:
-        if self.kernel is not None:
-            return super().log_density(x, y)
-        return distributions.Normal(x, self.std(x)).log_prob(y)
-
-    def likelihood_score(self, x: Tensor, y: Tensor) -> Tensor:
-        """f = -Sigma(x)^-1 (y - x), where Sigma(x) = A diag(std(x)^2) A^T (1.4)."""
-        white = kernels.apply(self.kernel, x - y, inverse=True) / self.std(x).square()
-        return kernels.apply(self.kernel, white, inverse=True, transpose=True)
-
-    def invert(self, y: Tensor, score: Tensor) -> Tensor:
-        """The fixed point of x = y + Sigma(x) s. With no slope, that is Tweedie's formula."""
-        pulled = kernels.apply(self.kernel, score, transpose=True)
-        ceiling = y.max() + WIDEST * self.std(y.max())
-
-        def update(x: Tensor) -> Tensor:
-            return y + kernels.apply(self.kernel, self.std(x.minimum(ceiling)).square() * pulled)
-
-        return fixed_point(update, y)
-
-    def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        own, shared = kernels.autocovariance(kernels.apply(self.kernel, kernels.impulse()))
-        variance = self.std(x).square()
-        return own * variance, shared * variance
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from scoreprior.noise import Filtered, Gamma, Gaussian, NoiseModel, PlusGaussian, Poisson, Rayleigh
+from scoreprior import noise
+from scoreprior.noise import NoiseModel
 
-KNOWN: dict[str, Any] = {
-    kind.__name__: kind for kind in (Filtered, Gamma, Gaussian, PlusGaussian, Poisson, Rayleigh)
-}
+KNOWN: dict[str, Any] = {name: getattr(noise, name) for name in noise.__all__}
 Record = dict[str, Any] | None
 
 

@@ -3,7 +3,17 @@
 import re
 from dataclasses import replace
 
-from scoreprior.noise import Filtered, Gamma, Gaussian, NoiseModel, PlusGaussian, Poisson, Rayleigh
+from scoreprior.noise import (
+    Filtered,
+    Gamma,
+    Gaussian,
+    Nakagami,
+    NoiseModel,
+    PlusGaussian,
+    Poisson,
+    Rayleigh,
+    Rician,
+)
 from scoreprior.noise.kernels import PAPER
 
 
@@ -31,6 +41,10 @@ def _extended(model: NoiseModel | None, name: str, rows: list[list[float]]) -> N
             return Poisson(rate)
         case None, "rayleigh", [[sigma]]:
             return Rayleigh(sigma)
+        case None, "rician", [[sigma]]:
+            return Rician(sigma)
+        case None, "nakagami", [[looks]]:
+            return Nakagami(looks)
         case Gaussian(kernel=None) as gaussian, "filter", _:
             return replace(gaussian, kernel=rows or PAPER)
         case NoiseModel() as inner, "filter", _:

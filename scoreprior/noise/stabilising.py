@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from scoreprior.noise.base import NoiseModel
+from scoreprior.noise.response import look_up
 
 LEVELS = 1024
 
@@ -17,7 +18,7 @@ class Stabiliser:
     """
 
     def __init__(self, noise: NoiseModel, z: Tensor, floor: float = 0.25) -> None:
-        low, high = float(z.min()), float(z.max())
+        noise, low, high = noise.evened(), float(z.min()), float(z.max())
         typical, neighbours = noise.describe(z.abs().mean().cpu().double().view(1, 1))
         least = floor * float(typical) or 1.0
         levels = torch.linspace(low - least, high + least, LEVELS, dtype=torch.float64)
@@ -28,15 +29,11 @@ class Stabiliser:
         self._table = np.cumsum(np.gradient(self._levels) / self._std.clip(min=least))
 
     def forward(self, z: Tensor) -> Tensor:
-        return _look_up(z, self._levels, self._table)
+        return look_up(z, self._levels, self._table)
 
     def inverse(self, t: Tensor) -> Tensor:
         """The x for which E[T(z) | x] = t, since that mean is what a denoiser returns."""
         room = np.minimum(self._levels - self._levels[0], self._levels[-1] - self._levels)
         step = np.minimum(self._std, room)
         either = [np.interp(self._levels + s, self._levels, self._table) for s in (-step, step)]
-        return _look_up(t, np.mean(either, 0), self._levels)
-
-
-def _look_up(x: Tensor, keys: np.ndarray, values: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.interp(x.numpy(force=True), keys, values)).to(x)
+        return look_up(t, np.mean(either, 0), self._levels)

@@ -7,16 +7,15 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
-from scoreprior.filters import blur, extend_to_multiple
+from scoreprior.filters import blur, extend_to_multiple, local_mean
 from scoreprior.images.tiles import tiles
 from scoreprior.noise import NoiseModel, PlusGaussian, kernels
 from scoreprior.noise.base import normal_like
 from scoreprior.noise.records import from_record
 from scoreprior.priors.base import check_batch
-from scoreprior.priors.network import Placeable, local_mean
 from scoreprior.priors.storage import Stored
-from scoreprior.priors.unet import UNet
-from scoreprior.ranges import outliers, peak
+from scoreprior.priors.unet import Placeable, UNet
+from scoreprior.ranges import inlier_bounds, peak
 
 AR_DAE, NOISIER2NOISE, NEIGHBOR2NEIGHBOR = "ar-dae", "noisier2noise", "neighbor2neighbor"
 NOISIER_DRAWS = 50
@@ -116,7 +115,7 @@ class Score(Stored):
         if self.loss == AR_DAE:
             estimate = noise.invert(held, score)
         else:
-            estimate = noise.unbias(self._baseline(held, generator))
+            estimate = noise.from_mean(noise.unbias(self._baseline(held, generator)))
         return estimate.where(kept, y), score * kept
 
     def _baseline(self, y: Tensor, generator: Generator) -> Tensor:
@@ -157,7 +156,9 @@ class Score(Stored):
             raise ValueError("this score was fitted to a noise model of your own; pass it as noise")
         if self.noise is not None:
             ramp = torch.linspace(0, fitted, 256).view(16, 16)
-            draws = [m.sample(ramp, Generator().manual_seed(0)) for m in (model, self.noise)]
+            draws = [
+                m.evened().sample(ramp, Generator().manual_seed(0)) for m in (model, self.noise)
+            ]
             if not torch.allclose(draws[0], draws[1], atol=1e-3 * self.net.unit):
                 raise ValueError(
                     f"this score was fitted to {self.noise}, not {model}; fit one to that noise, "
@@ -175,7 +176,7 @@ class Score(Stored):
 
 def without_outliers(y: Tensor) -> tuple[Tensor, Tensor]:
     """Hot pixels and no-data marks replaced by the mean, and where the values are as they were."""
-    kept = ~torch.from_numpy(outliers(y.numpy(force=True))).to(y.device)
+    kept = y == y.clamp(*inlier_bounds(y.numpy(force=True)))
     return y.where(kept, y[kept].mean()), kept
 
 

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 BUNDLED = Path(__file__).parent / "weights"
-NAMES = sorted(path.name for path in BUNDLED.iterdir())
+ESTIMATOR = "estimator"  # bundled too, but no prior
+NAMES = sorted(path.name for path in BUNDLED.iterdir() if path.name != ESTIMATOR)
 DEFAULT = "default"
 CONFIG, CARD = "config.json", "README.md"
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")

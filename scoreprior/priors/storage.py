@@ -13,10 +13,10 @@ import torch
 
 from scoreprior.atomic import replacing
 from scoreprior.hardware import fast_dtype
-from scoreprior.priors.network import Placeable
 from scoreprior.priors.sources import CARD, CONFIG, locate
+from scoreprior.priors.unet import Placeable
 
-FORMAT_VERSION = 2  # 1 is the same, without gated blocks
+FORMAT_VERSION = 3
 WEIGHTS = "model.safetensors"
 PLAIN_CARD = """\
 ---
@@ -34,6 +34,7 @@ class Stored:
 
     kind: ClassVar[str]
     architecture: ClassVar[type[Placeable]]
+    precise: ClassVar[bool] = False  # whether it runs in float32 everywhere
 
     def __init__(self, net: Placeable, training: dict[str, Any] | None = None) -> None:
         self.net, self.training = net, training or {}
@@ -59,7 +60,9 @@ class Stored:
                 raise ValueError(f"it is not a {cls.kind}")
             with torch.random.fork_rng([]):  # building a net draws numbers, which are the caller's
                 net = cls.architecture(**config["network"])
-            net.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+            weights = safetensors.torch.load_file(folder / WEIGHTS)
+            current = config["format_version"] == FORMAT_VERSION
+            net.load_state_dict(weights if current else net.upgraded(weights))
             loaded = cls(net.requires_grad_(False), config.get("training"))
             if (folder / CARD).is_file():
                 loaded.card = (folder / CARD).read_bytes()
@@ -101,7 +104,8 @@ class Stored:
 
     def _on(self, device: torch.device) -> Any:
         if device not in self._copies:
-            self._copies[device] = copy.deepcopy(self.net).placed(device, fast_dtype(device))
+            dtype = torch.float32 if self.precise else fast_dtype(device)
+            self._copies[device] = copy.deepcopy(self.net).placed(device, dtype)
         return self._copies[device]
 
 

@@ -1,10 +1,25 @@
-"""A U-Net without biases: scaling its input scales its output alike."""
+"""A U-Net without biases, unless it is given conditions: a vector for each image."""
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+
+
+class Placeable(nn.Module):
+    """A net that can be built again from its `settings`."""
+
+    settings: dict[str, Any]
+
+    def placed(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """This net, moved, and laid out as convolutions run fastest."""
+        return self.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def upgraded(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Weights that an earlier format stored, as this net takes them."""
+        return weights
 
 
 def conv(inputs: int, outputs: int, size: int = 3) -> nn.Conv2d:
@@ -44,6 +59,7 @@ class UNet(nn.Module):
         widths: Sequence[int],
         depths: Sequence[int],
         gated: Sequence[int] = (),
+        conditions: int = 0,
     ) -> None:
         super().__init__()
         levels = list(zip(widths, depths, gated or [0] * len(widths), strict=True))
@@ -60,18 +76,27 @@ class UNet(nn.Module):
         self.ups = nn.ModuleList(
             nn.ConvTranspose2d(b, a, 2, 2, bias=False) for a, b in pairwise(widths)
         )
-        nn.init.zeros_(self.tail.weight)
+        self.conditions = nn.ModuleList(
+            nn.Linear(conditions, width, bias=False) for width in widths if conditions
+        )
+        for weight in (self.tail.weight, *self.conditions.parameters()):
+            nn.init.zeros_(weight)
 
-    def forward(self, x: Tensor) -> Tensor:
-        skips = [self.encoders[0](self.head(x))]
-        for level, down in enumerate(self.downs, 1):
-            skips.append(self.encoders[level](down(skips[-1])))
+    def forward(self, x: Tensor, conditions: Tensor | None = None) -> Tensor:
+        skips = []
+        for level, entry in enumerate([self.head, *self.downs]):
+            x = entry(x)
+            if conditions is not None:
+                x = x.add_(self.conditions[level](conditions.to(x))[..., None, None])
+            x = self.encoders[level](x)
+            skips.append(x)
         x = skips.pop()
         for level in reversed(range(len(skips))):
             x = self.decoders[level](self.ups[level](x).add_(skips.pop()))
         return self.tail(x)
 
-    def run(self, planes: Tensor) -> Tensor:
-        """`forward`, in the net's own precision and layout, and back."""
-        out = self(planes.to(dtype=self.head.weight.dtype, memory_format=torch.channels_last))
-        return out.to(dtype=planes.dtype, memory_format=torch.contiguous_format)
+    def run(self, planes: Tensor, conditions: Tensor | None = None) -> Tensor:
+        """`forward`, in the net's own precision and layout, and back to float32 or wider."""
+        x = planes.to(dtype=self.head.weight.dtype, memory_format=torch.channels_last)
+        dtype = torch.promote_types(planes.dtype, torch.float32)
+        return self(x, conditions).to(dtype=dtype, memory_format=torch.contiguous_format)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from scoreprior.filters import blur
 from scoreprior.noise.base import seeded
-from scoreprior.priors.base import Map, Prior, check_batch
+from scoreprior.priors.base import Map, Prior, checked_sigma
 
 PROBE = 0.25  # stds: the step of the finite difference, large enough for bfloat16
 LEAST_SLOPE = 0.01
@@ -26,7 +26,6 @@ class WhitePrior(Prior):
 
     @torch.no_grad()
     def __call__(self, y: Tensor, sigma: Map | None = None, **correlation: Map) -> Tensor:
-        check_batch(y)
         y, level = _whitened(y, sigma, correlation.get("neighbours", 0.0))
         if level == 0:
             return y.clone()
@@ -73,9 +72,9 @@ def _whitened(y: Tensor, sigma: Map | None, neighbours: Map) -> tuple[Tensor, fl
 
     To a denoiser of white noise, correlated noise looks like a clean texture.
     """
-    if sigma is None:
+    if (levels := checked_sigma(y, sigma)) is None:
         raise ValueError("this prior cannot work blind: give sigma, or call it through `denoise`")
-    level = float(torch.as_tensor(sigma, dtype=torch.float32).square().mean().sqrt())
+    level = float(levels.square().mean().sqrt())
     rho = min(float(torch.as_tensor(neighbours).float().mean()), 0.8)
     if rho < 0.05:
         return y, level

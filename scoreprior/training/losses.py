@@ -1,20 +1,36 @@
-"""What the bundled prior is trained to minimise."""
+"""What the bundled prior is trained to minimise. Errors are in units of the noise."""
 
 from torch import Tensor
 
-FLOOR = (1.5 / 255) ** 2  # errors below this hardly show, and should not take the net's capacity
+FLOOR = 0.1  # errors below this hardly show, and should not take the net's capacity
+ROUNDINGS = 3  # nor should those below about one grey level
+SURPRISE = 10  # variances: a crop whose error is larger still counts as one of this size
 STD_WEIGHT = 0.15
 
 
-def posterior_loss(mean: Tensor, std: Tensor, clean: Tensor, drift: Tensor | float = 0) -> Tensor:
+def posterior_loss(
+    mean: Tensor,
+    std: Tensor,
+    clean: Tensor,
+    drift: Tensor | float = 0,
+    rounding: Tensor | float = 0,
+) -> Tensor:
     """Each crop's MSE over its predicted variance, plus the Gaussian likelihood of its errors.
 
-    The division gives weak and strong noise the same say. The divisor depends on the noisy image
-    alone, so the minimiser is still the posterior mean, as Tweedie's formula needs. Each term
-    holds the other's output constant, so the mean cannot hide its errors behind the std.
+    The division gives easy and hard crops the same say. The divisor depends on the noisy image
+    alone, bar surprises, so the minimiser is still the posterior mean, as Tweedie's formula needs.
+    Each term holds the other's output constant, so the mean cannot hide its errors behind the std.
     `drift` is an error that cannot be seen in the image, and only the std is asked to cover it.
     """
-    squared, variance = (mean - clean).square(), std.square() + FLOOR / 25
-    relative = squared.mean((1, 2, 3)) / (variance.detach().mean((1, 2, 3)) + FLOOR)
-    likelihood = ((mean.detach() - clean - drift).square() + FLOOR / 25) / variance + variance.log()
-    return relative.mean() + STD_WEIGHT * likelihood.mean()
+
+    def per_crop(x: Tensor) -> Tensor:
+        return x.flatten(1).mean(1)
+
+    floor = FLOOR**2 + (ROUNDINGS * rounding) ** 2
+    error = per_crop((mean - clean).square())
+    expected = per_crop(std.square() + floor).maximum(error / SURPRISE).detach()
+    variance = std.square() + floor / 25
+    misfit = ((mean.detach() - clean - drift).square() + floor / 25) / variance
+    # Likewise, one value far outside its error bar pulls on the std as one of SURPRISE stds does.
+    misfit = misfit * (SURPRISE**2 / misfit.detach()).clamp(max=1)
+    return (error / expected).mean() + STD_WEIGHT * (misfit + variance.log()).mean()

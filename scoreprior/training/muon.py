@@ -33,10 +33,10 @@ def muon_step(
         gradient = gradient * room.where(room > 0, 1).clamp(max=1)
         velocity.lerp_(gradient.to(velocity), 1 - MOMENTUM)
         ahead = gradient.lerp(velocity.to(gradient), MOMENTUM)
-        alike.setdefault(weight.shape, []).append((weight, ahead.permute(0, 2, 3, 1)))
+        alike.setdefault(weight.shape, []).append((weight, ahead.movedim(1, -1)))
     kept = 1 - rate * DECAY
     for group in alike.values():
         stack = torch.stack([ahead for _, ahead in group])
-        updates = orthogonalise(stack.flatten(2)).view(stack.shape).permute(0, 1, 4, 2, 3)
+        updates = orthogonalise(stack.flatten(2)).view(stack.shape).movedim(-1, 2)
         for (weight, _), update in zip(group, updates.float() * rate, strict=True):
             weight.mul_(kept).sub_(update)

@@ -9,7 +9,11 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from scoreprior.priors.network import Denoiser, describe_noise
+from scoreprior.noise import bands
+from scoreprior.priors.inference import bundled_estimator
+from scoreprior.priors.network import Denoiser
+from scoreprior.priors.planes import Inputs, in_noise_units, quads
+from scoreprior.priors.profile import NoiseProfile
 from scoreprior.priors.survey import Survey, survey
 from scoreprior.priors.trained import TrainedPrior
 from scoreprior.training.dice import Dice
@@ -19,11 +23,11 @@ from scoreprior.training.recipe import Plan
 from scoreprior.training.simulate import Scene, simulate
 from scoreprior.training.views import SIZE
 
-LEVELS = 255  # scenes are kept in float16 on this scale, where 8-bit values are exact
+FARTHEST = 200  # stds: float16 must hold the target, even where the level was inferred wrongly
 
 
 class PriorTask(Task):
-    """A batch is the clean and noisy crops, the drift, what is told, and a Survey's fields."""
+    """A batch is the true correction, the drift and the rounding, then the fields of Inputs."""
 
     simulated = True
 
@@ -47,9 +51,9 @@ class PriorTask(Task):
         return cast(Denoiser, copy.deepcopy(self.start.net).requires_grad_())
 
     def loss(self, net: Denoiser, batch: Batch, step: int) -> Tensor:
-        clean, noisy, drift, told, *whole = (part.float() / LEVELS for part in batch)
-        mean, std = net(noisy, Survey(*whole), told)
-        return posterior_loss(mean, std, clean, drift)
+        target, drift, rounding, planes, *rest = batch
+        change, std = net(Inputs(planes, *(part.float() for part in rest)))
+        return posterior_loss(change, std, target.float(), drift.float(), rounding.float())
 
     def finished(self, net: Denoiser) -> TrainedPrior:
         return TrainedPrior(net, self.record)
@@ -62,51 +66,49 @@ class PriorTask(Task):
         return tuple(map(torch.cat, zip(*scenes, strict=True)))
 
     def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
-        clean, noisy, drift, told, *whole = map(torch.cat, zip(*recent, strict=True))
-        dice, crop = Dice(f"{self.recipe.seed} crops {index}"), self.plan.crop
-        places = (SIZE - crop) // 2 + 1
-        picks = [
-            torch.randint(end, (STEPS_A_ROUND, self.recipe.batch), generator=dice.generator)
-            for end in (len(clean), places, places)
-        ]
-        windows = [x.unfold(2, crop, 2).unfold(3, crop, 2) for x in (clean, noisy, drift)]
-        windows.append(told.unfold(2, crop // 2, 1).unfold(3, crop // 2, 1))
-        for rows, top, left in torch.stack(picks, 1).to(clean.device):
-            axes, turn = [axis for axis in (2, 3) if dice.chance(0.5)], dice.chance(0.5)
-            crops = [x[rows, :, top, left].flip(axes) for x in windows]
-            yield *((x.mT if turn else x).contiguous() for x in crops), *(x[rows] for x in whole)
+        dice, side = Dice(f"{self.recipe.seed} crops {index}"), self.plan.crop // 2
+
+        def crop(item: Batch) -> list[Tensor]:
+            row = dice.randrange(len(item[0]))
+            top, left = (dice.randint(0, SIZE // 2 - side) for _ in "yx")
+            window = ..., slice(top, top + side), slice(left, left + side)
+            return [part[row][window] if part.ndim > 2 else part[row] for part in item]
+
+        for _ in range(STEPS_A_ROUND):
+            crops = map(crop, dice.choices(recent, k=self.recipe.batch))
+            yield tuple(map(torch.stack, zip(*crops, strict=True)))
 
 
 def _packed(scene: Scene, dice: Dice) -> Batch:
     clean, noisy = (x.expand(1, 3, -1, -1) for x in (scene.clean, scene.noisy))
-    told = torch.zeros(1, 5, SIZE // 2, SIZE // 2)
-    if scene.sigma is not None:
-        channels = 1.0 if len(scene.noisy) == 1 else scene.channels
-        told = describe_noise(scene.sigma.expand_as(noisy), scene.neighbours, channels)
+    noise = _profile(scene, dice)
+    inputs, unit = in_noise_units(noisy, noise)
+    drift, unit = torch.zeros_like(noisy) + scene.drift, unit[:, :, None]
+    errors = [(quads(x) / unit).clamp(-FARTHEST, FARTHEST) for x in (clean - noisy, drift)]
+    rounding = (noise.survey.rounding / unit).clamp(max=1)
+    return tuple(part.half() for part in (*errors, rounding, *inputs))
+
+
+def _profile(scene: Scene, dice: Dice) -> NoiseProfile:
+    """The noise as the estimator infers it, or as a user gives it: now and then a little off."""
+    noisy = scene.noisy[None]
     whole = _as_if_larger(survey(noisy), dice)
-    if dice.chance(0.04):
-        clean, noisy = _bordered(clean, noisy, whole, dice)
-    drift = torch.zeros(1, 1, SIZE, SIZE) + scene.drift
-    return tuple((part * LEVELS).half() for part in (clean, noisy, drift, told, *whole))
-
-
-def _bordered(clean: Tensor, noisy: Tensor, whole: Survey, dice: Dice) -> tuple[Tensor, Tensor]:
-    """A blank band, as of a frame or a no-data mark, says nothing of the noise beside it."""
-    mark = whole.low.lerp(whole.high, dice.choice([-1, 0, 1, 2]))
-    band = (torch.arange(SIZE) - dice.randrange(SIZE)).abs() < dice.scale(3, 40)
-    return mark.where(band, clean), mark.where(band, noisy)
+    if scene.sigma is None:
+        return bundled_estimator().profile(noisy, whole)
+    level = scene.sigma.expand_as(noisy)
+    spectrum = bands.of_sample(((noisy - scene.clean) / (level + 1e-9)).expand(1, 3, -1, -1))
+    error = dice.uniform(0.7, 1.05) if dice.chance(0.3) else 1
+    return NoiseProfile(level * error, spectrum, whole, inferred=False)
 
 
 def _as_if_larger(whole: Survey, dice: Dice) -> Survey:
-    """A scene stands for part of a picture, whose other parts can be darker, brighter or calmer."""
-    low, high, clipped, bands, step = whole
+    """A scene stands for part of a picture, whose other parts can be darker or brighter."""
+    low, high, clipped, step, likeness = whole
     if low > 0 and dice.chance(0.5):
         low = low * dice.choice([0, 0, dice.random()])
         clipped = (low == 0) * torch.tensor(float(dice.chance(0.7)))
     if high < 1 and dice.chance(0.5):
         high = high + (1 - high) * dice.choice([1, dice.random()])
-    if dice.chance(0.25):
-        bands = bands * (dice.scale(0.6, 1.2) if dice.chance(0.85) else dice.uniform(0, 0.6))
-    if dice.chance(0.15):  # the picture was edited or stored with more bits
+    if dice.chance(0.1):  # the picture was edited or stored with more bits
         step = step * dice.choice([0, 0, dice.random()])
-    return Survey(low, high, clipped, bands, step)
+    return Survey(low, high, clipped, step, likeness)

@@ -50,7 +50,7 @@ FULL = Plan(
     Recipe(71_625, 64, 4e-3),
     crop=128,
     reuse=4,
-    memory=80,
+    memory=40,
 )
 TUNING = Plan({}, Recipe(3000, 12, 2e-4, seed=1), crop=96, reuse=1, memory=20)
 

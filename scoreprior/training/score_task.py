@@ -38,6 +38,8 @@ class ScoreTask(Task):
     ) -> None:
         if not isinstance(noise, NoiseModel):
             raise ValueError(f"noise must be a noise model, such as Gaussian(25), not {noise!r}")
+        if noise.evened() != noise:
+            raise ValueError("a learned score needs one sigma for all pixels and channels")
         if loss not in LOSSES:
             raise ValueError(f"loss must be one of {', '.join(LOSSES)}, not {loss!r}")
         shortest = min(min(image.shape[1:]) for image in images)

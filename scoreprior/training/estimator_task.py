@@ -1,0 +1,84 @@
+"""Training the noise estimator: whole simulated scenes, and the noise that is really in them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scoreprior.noise import bands
+from scoreprior.priors.cells import CELL, Cells, describe_cells
+from scoreprior.priors.estimator import EstimatorNet
+from scoreprior.priors.inference import Estimator
+from scoreprior.priors.survey import survey
+from scoreprior.training.dice import Dice
+from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
+from scoreprior.training.recipe import Recipe
+from scoreprior.training.simulate import Scene, general, instrument, noiseless, simulate
+from scoreprior.training.worlds import Photos
+
+NETWORK = {"width": 64, "rounds": 3}
+REUSE = 5  # how often a scene is learned from
+FAINTEST = 0.02  # of a cell's finest detail: below this, the level hardly matters
+SPECTRUM_WEIGHT = 0.3
+
+
+class EstimatorTask(Task):
+    """A batch is the fields of Cells, then the true std, the spectrum, and whether there is one."""
+
+    memory = 200
+
+    def __init__(self, photos: Photos, recipe: Recipe) -> None:
+        self.photos, self.recipe = photos, recipe
+        self.record = asdict(recipe) | {"photos": len(photos)}
+
+    def new_net(self) -> EstimatorNet:
+        return EstimatorNet(**NETWORK)
+
+    def loss(self, net: EstimatorNet, batch: Batch, step: int) -> Tensor:
+        """Absolute errors of logarithms, so that a doubtful picture is called clean or noisy."""
+        *fields, true_std, true_spectrum, noisy = batch
+        cells = Cells(*fields)
+        guess, spectrum = net(cells)
+        floor = cells.finest + math.log(FAINTEST)
+        level_loss = _distance(guess.logaddexp(floor), true_std.log().logaddexp(floor))
+        found, wanted = ((x + 0.02).log() * noisy for x in (spectrum, true_spectrum))
+        return level_loss + SPECTRUM_WEIGHT * _distance(found, wanted)
+
+    def finished(self, net: EstimatorNet) -> Estimator:
+        return Estimator(net, self.record)
+
+    def __getitem__(self, index: int) -> Batch:
+        dice = Dice(f"estimator {self.recipe.seed} {index}")
+        count = math.ceil(STEPS_A_ROUND * self.recipe.batch / REUSE)
+        kinds = dice.choices([simulate, instrument, general, noiseless], [60, 22, 13, 5], k=count)
+        scenes = [_packed(kind(self.photos, dice), dice) for kind in kinds]
+        return tuple(map(torch.cat, zip(*scenes, strict=True)))
+
+    def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
+        dice = Dice(f"estimator {self.recipe.seed} picks {index}")
+        for _ in range(STEPS_A_ROUND):
+            items = dice.choices(recent, k=self.recipe.batch)
+            rows = [dice.randrange(len(item[0])) for item in items]
+            scenes = [[part[row] for part in item] for item, row in zip(items, rows, strict=True)]
+            yield tuple(map(torch.stack, zip(*scenes, strict=True)))
+
+
+def _distance(found: Tensor, wanted: Tensor) -> Tensor:
+    return functional.smooth_l1_loss(found, wanted, beta=0.1)
+
+
+def _packed(scene: Scene, dice: Dice) -> Batch:
+    clean, noisy = (x.expand(1, 3, -1, -1) for x in (scene.clean, scene.noisy))
+    whole, noise = survey(noisy), noisy - clean
+    least = 0.3 * whole.rounding + 1e-9
+    if dice.chance(0.15):  # the picture was edited, or stored with more bits
+        whole = whole._replace(step=0 * whole.step)
+    cells = describe_cells(noisy, whole)
+    std = functional.avg_pool2d(noise.square(), CELL).sqrt().hypot(least)
+    wide = functional.avg_pool2d(std.square().mean(1, True), 5, 1, 2, count_include_pad=False)
+    spectrum = bands.of_sample(noise / functional.interpolate(wide.sqrt(), scale_factor=CELL))
+    is_noisy = noise.any().float().view(1, 1, 1)
+    return cells.features.half(), *cells[1:], std.permute(0, 2, 3, 1), spectrum, is_noisy
