@@ -61,6 +61,15 @@ def test_a_dim_room_is_denoised_beside_a_window(prior, noise):
 
 
 @priors
+@pytest.mark.parametrize("noise", [None, sp.Poisson(1)])
+def test_a_bright_stain_does_not_print_through_on_a_dim_one(prior, noise):
+    clean = np.dstack([20 * GREY, 2e3 * GREY.T, 5e4 * CLEAN[:, :128, 1] / 255]) + 1
+    noisy = np.float64(np.random.default_rng(0).poisson(clean))
+    error = sp.denoise(noisy, noise=noise, prior=prior).image - clean
+    assert rms(error[..., 0]) < 0.45 * rms((noisy - clean)[..., 0])
+
+
+@priors
 def test_precise_data_is_not_spoilt_blind(prior):
     clean = 4e4 * SHAPES["soft"]
     noisy = np.random.default_rng(0).normal(clean, 3)

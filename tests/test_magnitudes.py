@@ -112,7 +112,8 @@ def test_a_gaussians_std_may_differ_by_channel_and_pixel(shape):
     full = sigma[..., None] if len(shape) == 2 else sigma
     noisy = np.random.default_rng(0).normal(clean, full)
     mapped, even = (sp.denoise(noisy, noise=sp.Gaussian(s)) for s in (sigma, rms(sigma)))
-    assert psnr(mapped.image, clean) > psnr(even.image, clean) + 0.5
+    calm = np.broadcast_to(full < 10, clean.shape)
+    assert psnr(mapped.image[calm], clean[calm]) > psnr(even.image[calm], clean[calm]) + 1
     assert mapped.noise == sp.Gaussian(sigma) != even.noise
     assert np.allclose(noisy + full**2 * mapped.score, mapped.image, atol=0.01)
 

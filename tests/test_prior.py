@@ -105,7 +105,7 @@ def test_a_saved_prior_gives_the_same_result(tmp_path):
     assert np.array_equal(sp.denoise(NOISY, prior=tmp_path).image, sp.denoise(NOISY).image)
 
 
-@pytest.mark.parametrize("damage", ["newer", "renamed", "cut", "text"])
+@pytest.mark.parametrize("damage", ["newer", "renamed", "cut", "nan", "text"])
 def test_a_prior_that_does_not_fit_is_refused(tmp_path, damage):
     shutil.copytree(sources.BUNDLED / "default", tmp_path, dirs_exist_ok=True)
     config, weights = tmp_path / "config.json", tmp_path / "model.safetensors"
@@ -114,6 +114,10 @@ def test_a_prior_that_does_not_fit_is_refused(tmp_path, damage):
     elif damage == "renamed":
         tensors = safetensors.torch.load(weights.read_bytes())
         tensors["other"] = tensors.pop("unet.head.weight")
+        safetensors.torch.save_file(tensors, weights)
+    elif damage == "nan":
+        tensors = safetensors.torch.load(weights.read_bytes())
+        tensors["unet.tail.weight"][0, 0] = torch.nan
         safetensors.torch.save_file(tensors, weights)
     elif damage == "cut":
         weights.write_bytes(weights.read_bytes()[:5000])

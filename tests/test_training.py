@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from conftest import CLEAN, NOISY, psnr
 from hypothesis import given
@@ -185,6 +186,21 @@ def test_a_wrong_origin_is_named(folder, capsys, options, cause):
     assert main(["train", ".", "-o", "mine", *options]) == 1
     assert cause in capsys.readouterr().err
     assert not Path("mine").exists()
+
+
+@pytest.mark.parametrize(("dtype", "gain"), [("f4", 1), ("f4", 1 / 255), ("u2", 16), ("u2", 257)])
+def test_every_page_is_trained_on_with_all_its_grey_levels(folder, dtype, gain):
+    stack = np.stack([data.camera(), data.camera().T])
+    tifffile.imwrite("stack.tif", (stack * float(gain)).astype(dtype), photometric="minisblack")
+    assert np.array_equal([photo[0] for photo in training_folder.clean_photos(folder)], stack)
+
+
+def test_a_damaged_checkpoint_is_named(folder, capsys):
+    Image.fromarray(data.camera()).save("camera.png")
+    Path("mine").mkdir()
+    Path("mine", training_folder.CHECKPOINT).touch()
+    assert main(["train", ".", "-o", "mine"]) == 1
+    assert "checkpoint.safetensors is damaged" in capsys.readouterr().err
 
 
 def test_training_learns_and_resumes_to_the_same_weights(folder, monkeypatch, capsys):

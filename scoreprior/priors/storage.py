@@ -61,6 +61,8 @@ class Stored:
             with torch.random.fork_rng([]):  # building a net draws numbers, which are the caller's
                 net = cls.architecture(**config["network"])
             weights = safetensors.torch.load_file(folder / WEIGHTS)
+            if not all(weight.isfinite().all() for weight in weights.values()):
+                raise ValueError("some of its weights are NaN or infinite")
             current = config["format_version"] == FORMAT_VERSION
             net.load_state_dict(weights if current else net.upgraded(weights))
             loaded = cls(net.requires_grad_(False), config.get("training"))

@@ -20,6 +20,7 @@ class Survey(NamedTuple):
     clipped: Tensor  # near 1 if many pixels sit at `low`, which is then the true black
     step: Tensor  # the gap between grey levels, which gives 8-bit data a scale; else near 0
     likeness: Tensor  # the correlation of the edges in each pair of colours; stains have little
+    edges: Tensor  # their mean height in each colour
 
     @property
     def rounding(self) -> Tensor:
@@ -37,14 +38,14 @@ def survey(y: Tensor) -> Survey:
     ordered = values[:, :: values.shape[1] // 2048 | 1].sort().values
     gaps = ordered.diff(prepend=ordered[:, :1])
     step = gaps.where(gaps > 0, torch.inf).amin(1, keepdim=True).minimum((high - low) / 16)
-    return Survey(*(part[..., None, None] for part in (low, high, clipped, step, _likeness(y))))
+    return Survey(*(part[..., None, None] for part in (low, high, clipped, step, *_edges(y))))
 
 
-def _likeness(y: Tensor) -> Tensor:
-    if y.shape[1] == 1:
-        return y.new_ones(len(y), 3)
+def _edges(y: Tensor) -> tuple[Tensor, Tensor]:
+    """The likeness and the height of the steps between the halves of small blocks."""
     blocks = sample_blocks(y.detach(), 8, 32).flatten(2, 3)
     left, right = blocks.mean(3).unflatten(3, (2, 4)).mean(4).unbind(3)
-    edges = right - left
-    edges = functional.normalize(edges.sign() * edges.abs().sqrt(), dim=2)
-    return (edges * edges.roll(1, 1)).sum(2)
+    steps = right - left
+    unit = functional.normalize(steps.sign() * steps.abs().sqrt(), dim=2)
+    likeness = (unit * unit.roll(1, 1)).sum(2) if y.shape[1] == 3 else y.new_ones(len(y), 3)
+    return likeness, steps.abs().mean(2)

@@ -53,7 +53,7 @@ class EstimatorTask(Task):
     def __getitem__(self, index: int) -> Batch:
         dice = Dice(f"estimator {self.recipe.seed} {index}")
         count = math.ceil(STEPS_A_ROUND * self.recipe.batch / REUSE)
-        kinds = dice.choices([simulate, instrument, general, noiseless], [60, 22, 13, 5], k=count)
+        kinds = dice.choices([simulate, instrument, general, noiseless], [55, 17, 22, 6], k=count)
         scenes = [_packed(kind(self.photos, dice), dice) for kind in kinds]
         return tuple(map(torch.cat, zip(*scenes, strict=True)))
 

@@ -17,7 +17,7 @@ ROWS, COLUMNS = torch.arange(SIZE * 1.0)[:, None], torch.arange(SIZE * 1.0)
 
 def unit_noise(channels: int, dice: Dice) -> Tensor:
     """A sum of one to three fields, each with its own spectrum, tail and colours."""
-    kinds = {white: 14, smooth: 32, coloured: 13, reconstructed: 5, lines: 20, waves: 16}
+    kinds = {white: 11, smooth: 36, coloured: 11, reconstructed: 4, lines: 20, waves: 18}
     chosen = dice.choices(list(kinds), list(kinds.values()), k=dice.choice([1, 1, 1, 1, 2]))
     parts = [_mixed(kind, channels, dice) * dice.scale(0.6, 1.5) for kind in chosen]
     if dice.chance(0.9 if {lines, waves} & set(chosen) else 0.4):
@@ -76,7 +76,7 @@ def skewed(channels: int, dice: Dice) -> Tensor:
 def smooth(channels: int, dice: Dice) -> Tensor:
     """Grain, blotches or streaks: a low-pass spectrum, round or drawn out in any direction."""
     narrow = wide = dice.scale(0.5, 2.8)
-    if dice.chance(0.42):
+    if dice.chance(0.35):
         narrow, wide = dice.choice([0, 0, dice.uniform(0, 1.2)]), dice.scale(1, 14)
     along, athwart = _turned(DOWN, ACROSS, _direction(dice, 0.6))
     exponent = 2 * math.pi**2 * ((wide * along) ** 2 + (narrow * athwart) ** 2)
@@ -134,7 +134,7 @@ def waves(channels: int, dice: Dice) -> Tensor:
     """Interference: a few plane waves, whose phase may wander."""
     field = torch.zeros(channels, SIZE, SIZE)
     for _ in range(dice.choice([1, 1, 1, 2, 3])):
-        position = _turned(ROWS, COLUMNS, _direction(dice, 0.25))[0]
+        position = _turned(ROWS, COLUMNS, _direction(dice, 0.3))[0]
         phase = 2 * math.pi * dice.uniform(0.05, 0.5) * position + 9 * dice.even(channels, 1, 1)
         phase = phase + dice.choice([0, 0, 0, 1.5]) * slow_field(1, dice, 4)
         field += phase.sin() * dice.scale(0.3, 1)
@@ -147,7 +147,7 @@ def _source(channels: int, dice: Dice) -> Tensor:
 
 def _mixed(kind: Callable[[int, Dice], Tensor], channels: int, dice: Dice) -> Tensor:
     """A field that the colours share, have apart, or both."""
-    if channels == 1 or dice.chance(0.7 if kind in (lines, waves) else 0.3):
+    if channels == 1 or dice.chance(0.7 if kind in (lines, waves) else 0.45):
         return kind(1, dice).expand(channels, -1, -1)
     field = kind(channels, dice)
     if dice.chance(0.35):

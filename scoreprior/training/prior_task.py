@@ -97,13 +97,13 @@ def _profile(scene: Scene, dice: Dice) -> NoiseProfile:
         return bundled_estimator().profile(noisy, whole)
     level = scene.sigma.expand_as(noisy)
     spectrum = bands.of_sample(((noisy - scene.clean) / (level + 1e-9)).expand(1, 3, -1, -1))
-    error = dice.uniform(0.7, 1.05) if dice.chance(0.3) else 1
+    error = dice.uniform(0.78, 1.05) if dice.chance(0.25) else 1
     return NoiseProfile(level * error, spectrum, whole, inferred=False)
 
 
 def _as_if_larger(whole: Survey, dice: Dice) -> Survey:
     """A scene stands for part of a picture, whose other parts can be darker or brighter."""
-    low, high, clipped, step, likeness = whole
+    low, high, clipped, step, *colours = whole
     if low > 0 and dice.chance(0.5):
         low = low * dice.choice([0, 0, dice.random()])
         clipped = (low == 0) * torch.tensor(float(dice.chance(0.7)))
@@ -111,4 +111,4 @@ def _as_if_larger(whole: Survey, dice: Dice) -> Survey:
         high = high + (1 - high) * dice.choice([1, dice.random()])
     if dice.chance(0.1):  # the picture was edited or stored with more bits
         step = step * dice.choice([0, 0, dice.random()])
-    return Survey(low, high, clipped, step, likeness)
+    return Survey(low, high, clipped, step, *colours)

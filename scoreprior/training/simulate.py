@@ -88,11 +88,23 @@ def random_model(dice: Dice) -> noise.NoiseModel:
 def modelled(photos: Photos, dice: Dice) -> Scene:
     """The package's own noise models, told half the time, and often saved to 8 bits."""
     x, model = any_view(dice.choice(photos), dice).clamp(min=0), random_model(dice)
+    x = x.mean(0, keepdim=True) if dice.chance(0.08) else x
+    if dice.chance(0.45):
+        y = model.unbias(model.sample(x, dice.generator))
+        return Scene(corruptions.stored(y, dice) if dice.chance(0.45) else y, x)
+    if fine := dice.chance(0.22):
+        x, model = grainy(x, dice), noise.Gaussian(dice.scale(0.03, 5) / 255)
     y = model.unbias(model.sample(x, dice.generator))
-    if dice.chance(0.52):
-        sigma = model.describe(blur(y, 1.0))[0]
-        return Scene(quantise(y) if dice.chance(0.15) else y, x, sigma)
-    return Scene(corruptions.stored(y, dice) if dice.chance(0.45) else y, x)
+    sigma = model.describe(blur(y, 1.0))[0]
+    return Scene(quantise(y) if not fine and dice.chance(0.25) else y, x, sigma)
+
+
+def grainy(x: Tensor, dice: Dice) -> Tensor:
+    """With grain that belongs to the scene: a net told the noise removes no more than that."""
+    if dice.chance(0.2):
+        return x
+    grain = fields.grain(len(x), dice) if dice.chance(0.7) else dice.normal(*x.shape)
+    return x + grain * dice.scale(1, 15) / 255
 
 
 def general(photos: Photos, dice: Dice) -> Scene:
@@ -105,15 +117,15 @@ def general(photos: Photos, dice: Dice) -> Scene:
         x = x.mean(0, keepdim=True)
     strength = (dice.scale(7, 30) if dice.chance(0.75) else dice.scale(2, 60)) / 255
     sigma, white = strength * corruptions.noise_level(x, dice), dice.normal(*x.shape)
-    kinds = {"field": 55, "grain": 15, "speckle": 11, "impulses": 7, "coded": 7, "enlarged": 5}
+    kinds = {"field": 54, "grain": 15, "speckle": 10, "impulses": 10, "coded": 6, "enlarged": 5}
     match dice.choices(list(kinds), list(kinds.values()))[0]:
         case "field":
             y = x + sigma * fields.unit_noise(len(x), dice)
             if dice.chance(0.15):
                 return Scene(y, x, sigma)
         case "grain":
-            x = blur(x, dice.uniform(0.3, 1.2))
-            y = x + sigma * dice.scale(0.2, 0.8) * fields.grain(len(x), dice)
+            x = blur(x, dice.scale(0.2, 1.2))
+            y = x + sigma * dice.scale(0.2, 1.1) * fields.grain(len(x), dice)
             if dice.chance(0.35):
                 y, x = corruptions.graded(x.lerp(y, 0.6), x, dice)
             if dice.chance(0.45):

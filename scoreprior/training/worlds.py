@@ -19,7 +19,7 @@ Photos = Sequence[Tensor]
 
 
 def any_world(photos: Photos, dice: Dice) -> Tensor:
-    kinds = {linear: 16, soft: 17, sparse: 14, phantom: 12, terrain: 4, stains: 16, printed: 9}
+    kinds = {linear: 16, soft: 17, sparse: 14, phantom: 12, terrain: 4, stains: 8, printed: 9}
     kinds |= {code: 1, lattice: 5, texture: 6}
     return dice.choices(list(kinds), list(kinds.values()))[0](photos, dice).clamp(min=0)
 
