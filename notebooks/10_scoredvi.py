@@ -38,8 +38,7 @@ assert course.psnr(result.image, clean) > course.psnr(one_pass.image, clean)
 #
 # The fast optimiser has four components. Each errs in its own way, which is why fusing them helps.
 #
-# 1. The bundled prior, blind, averaged over four flips and rotations, with a little of the
-#    smaller bundled net.
+# 1. The bundled prior, blind, averaged over four flips and rotations.
 # 2. The same prior, shown the image shrunk, where blotches look like fine grain.
 # 3. The same prior, told the noise that has been inferred so far.
 # 4. A Gaussian prior for each pixel, made from nearby pixels that look like it.

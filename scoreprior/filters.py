@@ -72,6 +72,9 @@ def sample_blocks(y: Tensor, side: int, most: int) -> Tensor:
     """(B, C, H, W) -> (B, C, rows, columns, side, side): an even grid, at most `most` a side."""
     y = extend(y, side, side)
     for axis in (2, 3):
-        spacing = max(side, -((side - y.shape[axis]) // (8 * (most - 1))) * 8)  # as JPEG's blocks
-        y = y.unfold(axis, side, spacing)
-    return y
+        length = y.shape[axis]
+        count = min(most, length // side)
+        middles = (2 * torch.arange(count, device=y.device) + 1) * length // (2 * count)
+        starts = (middles - side // 2) // 8 * 8  # in step with JPEG's blocks
+        y = y.index_select(axis, (starts[:, None] + torch.arange(side, device=y.device)).flatten())
+    return y.unfold(2, side, side).unfold(3, side, side)

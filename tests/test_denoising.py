@@ -144,7 +144,7 @@ def test_a_micrograph_keeps_its_mean_intensity(photons):
 
 def test_the_pages_of_a_stack_stay_comparable():
     rng = np.random.default_rng(0)
-    stack = np.uint16([rng.poisson(CLEAN[..., 0] * gain) + 100 for gain in (0.1, 1, 40)])
+    stack = np.uint16([rng.poisson(CLEAN[..., 0] * gain) + 100 for gain in (0.1, 1, 40.0)])
     result = sp.denoise(stack, channel_axis=None).image
     for page, before in zip(result, stack, strict=True):
         assert page.mean() - 100 == pytest.approx(before.mean() - 100, rel=0.01)

@@ -10,6 +10,7 @@ from scipy import ndimage
 from skimage import data, transform
 
 import scoreprior as sp
+from scoreprior.light import keep_light
 
 ROWS, COLUMNS = np.indices((128, 128))
 GREY = data.camera()[100:228, 200:328] / 255
@@ -114,13 +115,14 @@ def test_an_enlarged_photo_is_denoised():
     assert psnr(sp.denoise(noisy).image, clean) > psnr(noisy, clean) + 4
 
 
-@pytest.mark.parametrize("noise", [None, sp.Gaussian(50)])
-def test_keeping_the_light_puts_no_clipping_bias_back(noise):
+def test_keeping_the_light_puts_no_clipping_bias_back():
     clean = np.where(COLUMNS < 64, 10.0, 128)
     noisy = np.random.default_rng(0).normal(clean, 50).clip(0, 255).round()
     dark = np.s_[:, :48]
     assert noisy[dark].mean() > 24
-    assert sp.denoise(noisy, noise=noise).image[dark].mean() == pytest.approx(10, abs=5)
+    assert sp.denoise(noisy).image[dark].mean() == pytest.approx(10, abs=5)
+    kept = keep_light(*(torch.tensor(x)[None, None] for x in (clean, noisy)))[0, 0]
+    assert float(kept[dark].mean()) == pytest.approx(10, abs=0.1)
 
 
 def test_a_model_that_needs_light_gives_no_negative_result():

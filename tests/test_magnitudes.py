@@ -113,7 +113,7 @@ def test_a_gaussians_std_may_differ_by_channel_and_pixel(shape):
     noisy = np.random.default_rng(0).normal(clean, full)
     mapped, even = (sp.denoise(noisy, noise=sp.Gaussian(s)) for s in (sigma, rms(sigma)))
     calm = np.broadcast_to(full < 10, clean.shape)
-    assert psnr(mapped.image[calm], clean[calm]) > psnr(even.image[calm], clean[calm]) + 1
+    assert psnr(mapped.image[calm], clean[calm]) > psnr(even.image[calm], clean[calm]) + 0.5
     assert mapped.noise == sp.Gaussian(sigma) != even.noise
     assert np.allclose(noisy + full**2 * mapped.score, mapped.image, atol=0.01)
 

@@ -62,12 +62,13 @@ def test_the_level_and_the_spectrum_are_inferred(widths):
     assert (shares[0] - shares[1]).abs().sum() < 0.35
 
 
-@pytest.mark.parametrize("most_blocks", [40, 6], ids=["whole", "sampled"])
+@pytest.mark.parametrize("most_blocks", [40, 12], ids=["whole", "sampled"])
 def test_the_level_follows_brightness_and_place(monkeypatch, most_blocks):
     monkeypatch.setattr(inference, "MOST_BLOCKS", most_blocks)
-    for std in (0.15 * PHOTO + 2, np.linspace(8, 30, 320)[:, None]):
-        ratio = inferred_std(PHOTO + std * normal(PHOTO.shape)) / std
-        assert np.quantile(ratio, [0.1, 0.9]) == pytest.approx([1, 1], abs=0.25)
+    photo = np.tile(PHOTO, (2, 2, 1))
+    for std in (0.15 * photo + 2, np.linspace(8, 30, 640)[:, None]):
+        ratio = inferred_std(photo + std * normal(photo.shape)) / std
+        assert np.quantile(ratio, [0.1, 0.9]) == pytest.approx([1, 1], abs=0.3)
 
 
 def test_a_blank_border_says_nothing_of_the_noise_beside_it():

@@ -48,7 +48,8 @@ def test_scenes_are_finite_and_follow_from_their_seed(seed, photo):
 @given(seeds, st.sampled_from([simulate.modelled, simulate.general, simulate.instrument]))
 def test_the_net_is_told_the_truth(seed, kind):
     scene = kind([PHOTO], Dice(seed))
-    if scene.sigma is not None:
+    clipped = torch.equal(scene.noisy, cameras.quantise(scene.noisy))  # which hides some noise
+    if scene.sigma is not None and not clipped:
         error = scene.noisy - scene.clean
         assert float(error.square().mean() / scene.sigma.square().mean()) == pytest.approx(
             1, abs=0.3

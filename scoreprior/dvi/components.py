@@ -5,7 +5,7 @@ noise; and similar pixels. If the noise is known, the middle two are left out.
 """
 
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,10 +17,8 @@ from scoreprior.dvi.views import Turned, from_afar
 from scoreprior.filters import blur, wide_blur
 from scoreprior.noise.estimation import CORRELATED
 from scoreprior.priors.base import Prior
-from scoreprior.priors.loading import load_prior
 
 NEAR, TOLD, SIMILAR = 0.3, 0.06, 0.25  # in proportion to the d of the weights' prior
-SECOND_OPINION = 0.12  # the smaller bundled net's part in the default one's blind passes
 REACH = 0.35  # how far the shrunken views may move a pixel, in units of the noise removed there
 NEARBY = partial(wide_blur, width=4)  # pixels that share a beta
 TINY = 1e-12
@@ -75,9 +73,6 @@ class Components:
             for prior in priors
             if known or prior.structured
         ]
-        if not known and priors == [load_prior()]:
-            other = cast(Prior, load_prior("default-small")).given(y, profile)[0]
-            self.fixed = [(mean.lerp(other, SECOND_OPINION), std) for mean, std in self.fixed]
         self.first = mean, std = _mean_of(self.fixed)
         self.told = [] if known else [Turned(prior, 5) for prior in priors]
         doubt, grey = std.square() + TINY, y.shape[1] == 1

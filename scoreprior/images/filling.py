@@ -14,7 +14,7 @@ def filled(x: Tensor, missing: Tensor) -> Tensor:
     present = (~missing).to(x)
     x = x.masked_fill(missing, 0)
     total, mass = binomial(x), binomial(present)
-    return x.where(~missing, (total / mass).where(mass > 0, _squares(x, present)))
+    return x.where(~missing, (total / mass).where(mass >= 0.5, _squares(x, present)))
 
 
 def _squares(total: Tensor, mass: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The noise's profile, from the picture alone."""
 
 import functools
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -35,8 +36,10 @@ class Estimator(Stored):
         if y.shape[1] == 1:
             guess = guess.mean(-1, keepdim=True)
             cells = cells._replace(brightness=cells.brightness[..., :1])
+        else:  # like a constant cell, an empty channel is no sign that the noise is weak
+            guess = guess.where(whole.edges.flatten() > 0, guess.amax(-1, keepdim=True))
 
-        at, curve, place = _separated(guess, cells, BLOCK // CELL if sampled else 1)
+        at, curve, place = _separated(guess, cells, _by_block if sampled else binomial)
         level = y.new_empty(1, y.shape[1], height, width)
         for c, plane in enumerate(y.split(1, 1)):
             brightness = binomial(functional.avg_pool2d(plane, 2))
@@ -64,7 +67,13 @@ def _mosaic(y: Tensor) -> Tensor:
     return blocks.transpose(3, 4).flatten(4, 5).flatten(2, 3)
 
 
-def _separated(guess: Tensor, cells: Cells, group: int) -> tuple[Tensor, Tensor, Tensor]:
+def _by_block(cells: Tensor) -> Tensor:
+    return functional.avg_pool2d(cells, BLOCK // CELL)
+
+
+def _separated(
+    guess: Tensor, cells: Cells, pool: Callable[[Tensor], Tensor]
+) -> tuple[Tensor, Tensor, Tensor]:
     """Each channel's knots, the log std at them, and the factor that is left to each place."""
     guess, brightness, varied = (x[0].movedim(-1, 0) for x in (guess, *cells[2:]))
     at, weight = knots(brightness.flatten(1)), varied + 1e-4
@@ -77,5 +86,4 @@ def _separated(guess: Tensor, cells: Cells, group: int) -> tuple[Tensor, Tensor,
         (weighted @ (guess.flatten(1) - typical)[..., None])[..., 0],
     )
     left = (guess - (design @ curve[..., None]).view_as(guess)).exp()
-    total, mass = (binomial(functional.avg_pool2d(x, group)) for x in (left * weight, weight))
-    return at, curve, total / mass
+    return at, curve, pool(left * weight) / pool(weight)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from scoreprior.priors.planes import CONDITIONS, PLANES, Inputs
@@ -19,6 +19,7 @@ class Denoiser(Placeable):
         self.settings = {"widths": list(widths), "depths": list(depths), "gated": list(gated)}
         self.stride = max(8, 2 ** len(widths))
         self.unet = UNet(PLANES, 24, widths, depths, gated, CONDITIONS)
+        nn.init.zeros_(self.unet.head.weight[:, 12:])  # a new net starts from the picture alone
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """E[x | y] - y and the posterior std, as `planes.quads`.

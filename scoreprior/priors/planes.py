@@ -18,6 +18,7 @@ from scoreprior.priors.profile import NoiseProfile
 PLANES = 44
 CONDITIONS = 2 * bands.BANDS + 5
 LOUDEST = 30  # stds: the rms contrast that the net sees at most
+NOISELESS = 3e4  # stds
 LEEWAY, COLOUR_LEEWAY = 10, 2  # how many times the unit may differ from the level
 EMPHASIS = 12  # on small inputs, whose weights would otherwise take too long to grow
 FARTHEST = 1e9  # units: float32 must be able to square a value
@@ -92,7 +93,9 @@ def _doubled(x: Tensor) -> Tensor:
 
 
 def _gain(energy: Tensor, level: Tensor) -> Tensor:
-    return (1 + binomial(energy) / (LOUDEST * level).square()).rsqrt()
+    """It holds the contrast at LOUDEST, and fades out what has practically no noise at all."""
+    excess = binomial(energy) / (LOUDEST * level).square()
+    return (1 + excess).rsqrt() * (1 + excess * (LOUDEST / NOISELESS) ** 2).rsqrt()
 
 
 def _ends(

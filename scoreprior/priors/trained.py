@@ -1,25 +1,28 @@
 """The trained net as a prior: any size, grey or colour, blind or told the noise."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from scoreprior.filters import extend_to_multiple, local_mean
-from scoreprior.images.tiles import tiles
+from scoreprior.images.tiles import Span, tiles
 from scoreprior.noise import bands
 from scoreprior.priors.base import Map, Prior, checked_sigma, pictures
 from scoreprior.priors.inference import infer_profile
 from scoreprior.priors.network import Denoiser
-from scoreprior.priors.planes import in_noise_units, unquads
+from scoreprior.priors.planes import TINY, Inputs, in_noise_units, unquads
 from scoreprior.priors.profile import NoiseProfile
 from scoreprior.priors.storage import Stored
 from scoreprior.priors.survey import survey
 
 TILE = 512
 GPU_TILE = 2048  # with smaller tiles, a GPU waits for its next instruction
-HALO = 32
+HALO = 32  # pixels around a tile that the net reads
+CONTEXT = 96  # and that are searched for patterns, so that neighbouring tiles find the same
 CALIBRATION = 1.07  # from scripts/calibrate.py, on simulated noise
 LARGEST_CORRECTION = 6  # stds, when told the noise
-LARGEST_ENERGY = 1.5  # variances: how much more than the noise chance can put into a small area
+LARGEST_ENERGY = 1.5  # times the expected: what chance can put into a small area
 
 
 class TrainedPrior(Prior, Stored):
@@ -53,32 +56,53 @@ class TrainedPrior(Prior, Stored):
             return torch.cat(means, 1), torch.cat(stds, 1)
         net, size = self._on(y.device), GPU_TILE if y.is_cuda else TILE
         mean, std = torch.empty_like(y), torch.empty_like(y)
-        for rows, columns in tiles(y.shape[2], y.shape[3], size, HALO, net.stride):
-            parts = _one_pass(
-                net, y[..., rows.window, columns.window], noise.window(rows.window, columns.window)
+        for rows, columns in tiles(y.shape[2], y.shape[3], size, CONTEXT, net.stride):
+            mean[..., rows.core, columns.core], std[..., rows.core, columns.core] = _one_tile(
+                net, y, noise, rows, columns
             )
-            for target, part in zip((mean, std), parts, strict=True):
-                target[..., rows.core, columns.core] = part[..., rows.inner, columns.inner]
         return mean, std
 
 
-def _one_pass(net: Denoiser, y: Tensor, noise: NoiseProfile) -> tuple[Tensor, Tensor]:
-    padded, level = (extend_to_multiple(x, net.stride) for x in (y, noise.level))
-    inputs, unit = in_noise_units(padded.expand(-1, 3, -1, -1), noise._replace(level=level))
+def _one_tile(
+    net: Denoiser, y: Tensor, noise: NoiseProfile, rows: Span, columns: Span
+) -> tuple[Tensor, Tensor]:
+    """The posterior of a tile's core. The planes are made from more of `y` than the net reads."""
+    window, level = (
+        extend_to_multiple(x[..., rows.window, columns.window], net.stride)
+        for x in (y, noise.level)
+    )
+    inputs, unit = in_noise_units(window.expand(-1, 3, -1, -1), noise._replace(level=level))
+    (down, core_rows), (across, core_columns) = (
+        _read(s.inner, net.stride) for s in (rows, columns)
+    )
+    inputs = Inputs(*(x[..., down, across] if x.ndim == 4 else x for x in inputs))
     change, std = net(inputs)
-    change = change if noise.inferred else _within_the_noise(change, inputs.level)
-    parts = [unquads(x * unit[:, :, None])[..., : y.shape[2], : y.shape[3]] for x in (change, std)]
-    change, std = (x.mean(1, keepdim=True) for x in parts) if y.shape[1] == 1 else parts
+    change = change if noise.inferred else _within_the_noise(change, std, inputs.level)
+
+    unit = unit[:, :, None, down, across]
+    change, std = (unquads(x * unit)[..., core_rows, core_columns] for x in (change, std))
+    if y.shape[1] == 1:
+        change, std = change.mean(1, keepdim=True), std.mean(1, keepdim=True)
+    y, level = (x[..., rows.core, columns.core] for x in (y, noise.level))
     if noise.inferred:
         return y + change, (CALIBRATION * std).hypot(noise.survey.rounding)
-    reach = LARGEST_CORRECTION * noise.level
+    reach = LARGEST_CORRECTION * level
     return y + change.clamp(-reach, reach), reach.minimum(CALIBRATION * std)
 
 
-def _within_the_noise(change: Tensor, level: Tensor) -> Tensor:
-    """E[x | y] - y has at most the noise's variance. What has more holds detail of the picture.
+def _read(core: slice, stride: int) -> tuple[slice, slice]:
+    """Along one axis of a window: the quads that the net reads, and the core's pixels in those."""
+    start, stop = max(core.start - HALO, 0), math.ceil((core.stop + HALO) / stride) * stride
+    return slice(start // 2, stop // 2), slice(core.start - start, core.stop - start)
 
-    Such a correction is scaled by its Wiener gain: the noise's share in it.
+
+def _within_the_noise(change: Tensor, std: Tensor, level: Tensor) -> Tensor:
+    """The variance of E[x | y] - y is the noise's less the posterior's. Any more is the picture's.
+
+    A correction that has more is scaled by its Wiener gain: the noise's share in it.
     """
-    energy = local_mean(change.square().mean(2) / level.square())
-    return change * (LARGEST_ENERGY / energy.clamp(min=LARGEST_ENERGY))[:, :, None]
+    room = (level.square() - std.square().mean(2)).clamp(min=0)
+    weight = level.clamp(min=1) ** -2  # so that one noisy pixel does not speak for an area
+    energy, expected = (local_mean(weight * x) for x in (change.square().mean(2), room))
+    gain = LARGEST_ENERGY * expected / (energy + TINY)
+    return change * gain.clamp(0, 1)[:, :, None]

@@ -17,7 +17,7 @@ ROWS, COLUMNS = torch.arange(SIZE * 1.0)[:, None], torch.arange(SIZE * 1.0)
 
 def unit_noise(channels: int, dice: Dice) -> Tensor:
     """A sum of one to three fields, each with its own spectrum, tail and colours."""
-    kinds = {white: 11, smooth: 36, coloured: 11, reconstructed: 4, lines: 20, waves: 18}
+    kinds = {white: 9, smooth: 36, coloured: 9, reconstructed: 4, lines: 19, waves: 23}
     chosen = dice.choices(list(kinds), list(kinds.values()), k=dice.choice([1, 1, 1, 1, 2]))
     parts = [_mixed(kind, channels, dice) * dice.scale(0.6, 1.5) for kind in chosen]
     if dice.chance(0.9 if {lines, waves} & set(chosen) else 0.4):

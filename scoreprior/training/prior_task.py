@@ -97,7 +97,7 @@ def _profile(scene: Scene, dice: Dice) -> NoiseProfile:
         return bundled_estimator().profile(noisy, whole)
     level = scene.sigma.expand_as(noisy)
     spectrum = bands.of_sample(((noisy - scene.clean) / (level + 1e-9)).expand(1, 3, -1, -1))
-    error = dice.uniform(0.78, 1.05) if dice.chance(0.25) else 1
+    error = dice.uniform(0.8, 1.05) if dice.chance(0.15) else 1
     return NoiseProfile(level * error, spectrum, whole, inferred=False)
 
 

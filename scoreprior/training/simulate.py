@@ -89,11 +89,11 @@ def modelled(photos: Photos, dice: Dice) -> Scene:
     """The package's own noise models, told half the time, and often saved to 8 bits."""
     x, model = any_view(dice.choice(photos), dice).clamp(min=0), random_model(dice)
     x = x.mean(0, keepdim=True) if dice.chance(0.08) else x
-    if dice.chance(0.45):
+    if dice.chance(0.5):
         y = model.unbias(model.sample(x, dice.generator))
         return Scene(corruptions.stored(y, dice) if dice.chance(0.45) else y, x)
     if fine := dice.chance(0.22):
-        x, model = grainy(x, dice), noise.Gaussian(dice.scale(0.03, 5) / 255)
+        x, model = grainy(x, dice), noise.Gaussian(dice.scale(0.05, 6) / 255)
     y = model.unbias(model.sample(x, dice.generator))
     sigma = model.describe(blur(y, 1.0))[0]
     return Scene(quantise(y) if not fine and dice.chance(0.25) else y, x, sigma)
@@ -230,11 +230,11 @@ def microscope(photos: Photos, dice: Dice) -> Scene:
 
 
 SHARES = {
-    modelled: 18,
-    general: 27,
-    instrument: 15,
-    phone: 12,
-    camera: 16,
-    microscope: 6,
-    noiseless: 6,
+    modelled: 23,
+    general: 26,
+    instrument: 8,
+    phone: 22,
+    camera: 13,
+    microscope: 5,
+    noiseless: 3,
 }
