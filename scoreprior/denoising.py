@@ -72,9 +72,8 @@ def denoise(
     if colour != brightness:
         light, tint = share * (main.mean - seen.y), min(colour, 1.0) * (other.mean - seen.y)
         shown, share = seen.y + tint + (light - tint).mean(1, keepdim=True), 1.0
-    bounds: Bounds = "type" if noise is None or noise.signed else "positive"
-    if noise is None and main.score is None:
-        bounds = "range"
+    known = noise if main.score is None else main.seen.noise  # a learned score brings its own
+    bounds: Bounds = "range" if known is None else "type" if known.signed else "positive"
     return Result(canvas, main, noise, canvas.image(shown, share, bounds))
 
 

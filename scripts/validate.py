@@ -31,7 +31,8 @@ def main(name: str = "default", count: str = "60") -> None:
     print("kind        gain dB   least  coverage  factor")
     for kind in simulate.SHARES:
         scenes = (kind(photos, Dice(f"validate {i}")) for i in range(int(count)))
-        gains, errors = zip(*(measured(scene, prior) for scene in scenes), strict=True)
+        blind = (scene for scene in scenes if scene.sigma is None)
+        gains, errors = zip(*(measured(scene, prior) for scene in blind), strict=True)
         error = torch.stack(errors)
         print(
             f"{kind.__name__:12}{sum(gains) / len(gains):7.2f}{min(gains):8.2f}"

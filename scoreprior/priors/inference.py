@@ -31,13 +31,14 @@ class Estimator(Stored):
         sampled = height * width > (BLOCK * MOST_BLOCKS) ** 2
         y = extend_to_multiple(y, 2 if sampled else BLOCK)
         seen = _mosaic(y) if sampled else y
+        filled = whole.edges > 0
+        if filled.any() and not filled.all():  # an empty channel is no sign of weak noise
+            seen = seen.where(filled, (seen * filled).sum(1, True) / filled.sum())
         cells = describe_cells(seen.expand(-1, 3, -1, -1), whole)
         guess, spectrum = self._on(y.device)(cells)
         if y.shape[1] == 1:
             guess = guess.mean(-1, keepdim=True)
             cells = cells._replace(brightness=cells.brightness[..., :1])
-        else:  # like a constant cell, an empty channel is no sign that the noise is weak
-            guess = guess.where(whole.edges.flatten() > 0, guess.amax(-1, keepdim=True))
 
         at, curve, place = _separated(guess, cells, _by_block if sampled else binomial)
         level = y.new_empty(1, y.shape[1], height, width)

@@ -20,7 +20,7 @@ TILE = 512
 GPU_TILE = 2048  # with smaller tiles, a GPU waits for its next instruction
 HALO = 32  # pixels around a tile that the net reads
 CONTEXT = 96  # and that are searched for patterns, so that neighbouring tiles find the same
-CALIBRATION = 1.07  # from scripts/calibrate.py, on simulated noise
+CALIBRATION = 1.07  # for cameras' pictures, from scripts/validate.py
 LARGEST_CORRECTION = 6  # stds, when told the noise
 LARGEST_ENERGY = 1.5  # times the expected: what chance can put into a small area
 
@@ -77,7 +77,9 @@ def _one_tile(
     )
     inputs = Inputs(*(x[..., down, across] if x.ndim == 4 else x for x in inputs))
     change, std = net(inputs)
-    change = change if noise.inferred else _within_the_noise(change, std, inputs.level)
+    change = (
+        change if noise.inferred else _within_the_noise(change, CALIBRATION * std, inputs.level)
+    )
 
     unit = unit[:, :, None, down, across]
     change, std = (unquads(x * unit)[..., core_rows, core_columns] for x in (change, std))
@@ -87,7 +89,7 @@ def _one_tile(
     if noise.inferred:
         return y + change, (CALIBRATION * std).hypot(noise.survey.rounding)
     reach = LARGEST_CORRECTION * level
-    return y + change.clamp(-reach, reach), reach.minimum(CALIBRATION * std)
+    return y + change.clamp(-reach, reach), reach.minimum(std)
 
 
 def _read(core: slice, stride: int) -> tuple[slice, slice]:
