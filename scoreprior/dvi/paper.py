@@ -53,7 +53,7 @@ class PaperScoreDVI(Method):
     """The value that counts as 1. None is 255 for uint8; other images are scaled by their range."""
 
     TILE, HALO = 256, 16
-    PRIOR = "default-small"  # here the larger net is both slower and worse on camera noise
+    PRIOR = "default-small"  # it makes thousands of passes
 
     def __post_init__(self) -> None:
         super().__post_init__()
