@@ -40,7 +40,7 @@ class ScoreDVI(Method):
     alpha: float = 0.5
     """The shape of the precision's Gamma prior. The noise is Student-t, of 2 alpha degrees."""
 
-    TILE, HALO = 512, 32
+    TILE, HALO = 512, 48
 
     def __post_init__(self) -> None:
         super().__post_init__()
