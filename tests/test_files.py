@@ -167,7 +167,7 @@ def test_a_planar_tiff_is_colour():
         metadata=None,
     )
     out = tifffile.imread(sp.denoise_file("in.tif"))
-    assert np.array_equal(out, np.moveaxis(sp.denoise(NOISY).image, 2, 0))
+    assert np.array_equal(out, sp.denoise(NOISY).image)
 
 
 @pytest.mark.parametrize("options", [{}, {"truncate": True}, {"byteorder": ">"}])

@@ -109,7 +109,9 @@ def _settings(
     if "XResolution" in page.tags:  # never converted, as ImageJ takes the unit from the description
         settings["resolution"] = page.resolution[::-1] if sideways else page.resolution
         settings["resolutionunit"] = page.resolutionunit
-    if page.planarconfig == 2 and page.samplesperpixel > 1:
+    # A plain colour picture is interleaved, as every viewer expects. Arrays keep their axes.
+    array = page.photometric != PHOTOMETRIC.RGB or tiff.is_shaped or tiff.is_ome
+    if page.planarconfig == 2 and page.samplesperpixel > 1 and array:
         settings["planarconfig"] = "separate"
     # In a microscope's files a palette only tints the intensities.
     measured = tiff.is_imagej or tiff.is_ome or page.bitspersample > 8
