@@ -12,8 +12,8 @@ from scoreprior_demo.page import HEAVY, LIGHT, PICTURE
 from scoreprior_demo.views import WINDOW, Views, legend
 from scoreprior_demo.wording import in_words
 
-from scoreprior.files import default_target
-from scoreprior.images.writing import format_for, write
+from scoreprior.io.files import default_target
+from scoreprior.io.writing import format_for, write
 
 HINT = "JPEG, HEIC, PNG, TIFF, WebP, AVIF, BMP or GIF, up to 64 MP and 100 MB."
 

@@ -12,8 +12,8 @@ from scoreprior_demo.examples import Examples
 from scoreprior_demo.page import HEAVY, LIGHT, PICTURE
 
 import scoreprior as sp
-from scoreprior.images.picture import Page
-from scoreprior.images.rendering import plain
+from scoreprior.io.picture import Page
+from scoreprior.io.rendering import plain
 
 # Each method's class, the side of its region, and its components.
 METHODS = {

@@ -10,8 +10,8 @@ from PIL import Image
 from scoreprior_demo.cache import new_path
 from skimage import data
 
-from scoreprior.images.reading import image_files, read
-from scoreprior.images.rendering import plain, to_depth
+from scoreprior.io.reading import image_files, read
+from scoreprior.io.rendering import plain, to_depth
 
 LAB_SIDE = 256
 

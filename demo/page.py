@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from scoreprior_demo.examples import Examples
 
-from scoreprior.images.picture import Picture
-from scoreprior.images.reading import read
+from scoreprior.io.picture import Picture
+from scoreprior.io.reading import read
 
 MOST_BYTES, MOST_PIXELS = "100mb", 64_000_000
 # Inside the package once it is installed, and beside it in a clone.

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from scoreprior.images.missing import find_missing
-from scoreprior.images.picture import Page, Picture
-from scoreprior.images.rendering import plain, to_depth
+from scoreprior.io.picture import Page, Picture
+from scoreprior.io.rendering import plain, to_depth
 
 WINDOW = (680, 960)  # rows and columns of the 100% view
 OVERVIEW = 480

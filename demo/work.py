@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import scoreprior as sp
-from scoreprior.files import denoise_picture
-from scoreprior.images.picture import Page, Picture
+from scoreprior.io.files import denoise_picture
+from scoreprior.io.picture import Page, Picture
 
 if os.getenv("SPACES_ZERO_GPU"):
     from spaces import GPU as accelerated
@@ -86,7 +86,7 @@ def guess(noisy: np.ndarray) -> Any:
 @accelerated
 def learn(noisy: np.ndarray, model: Any) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """The steps done, the estimate and the score, as a score is learned from this image alone."""
-    from scoreprior.training.fitting import learning, score_task
+    from scoreprior.scores.fitting import learning, score_task
 
     for step, score in _in_time(learning(score_task(noisy, model, steps=LEARNING_STEPS))):
         result = sp.denoise(noisy, prior=score)

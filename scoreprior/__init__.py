@@ -7,12 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scoreprior.course.toy import Toy as Toy
     from scoreprior.denoising import denoise as denoise
     from scoreprior.denoising import estimate_noise as estimate_noise
     from scoreprior.dvi.fast import ScoreDVI as ScoreDVI
     from scoreprior.dvi.method import State as State
     from scoreprior.dvi.paper import PaperScoreDVI as PaperScoreDVI
-    from scoreprior.files import denoise_file as denoise_file
+    from scoreprior.io.files import denoise_file as denoise_file
     from scoreprior.noise import ExponentialFamily as ExponentialFamily
     from scoreprior.noise import Filtered as Filtered
     from scoreprior.noise import Gamma as Gamma
@@ -24,19 +25,18 @@ if TYPE_CHECKING:
     from scoreprior.noise import Rayleigh as Rayleigh
     from scoreprior.noise import Rician as Rician
     from scoreprior.priors.base import Prior as Prior
+    from scoreprior.priors.bundled.trained import TrainedPrior as TrainedPrior
     from scoreprior.priors.loading import load_prior as load_prior
     from scoreprior.priors.score import Score as Score
-    from scoreprior.priors.trained import TrainedPrior as TrainedPrior
     from scoreprior.result import Result as Result
-    from scoreprior.toy import Toy as Toy
-    from scoreprior.training.fitting import fit_score as fit_score
+    from scoreprior.scores.fitting import fit_score as fit_score
 
 _MODULES = {
     "denoising": ["denoise", "estimate_noise"],
     "dvi.fast": ["ScoreDVI"],
     "dvi.method": ["State"],
     "dvi.paper": ["PaperScoreDVI"],
-    "files": ["denoise_file"],
+    "io.files": ["denoise_file"],
     "noise.base": ["NoiseModel"],
     "noise.composite": ["Filtered", "PlusGaussian"],
     "noise.exponential": ["ExponentialFamily"],
@@ -47,15 +47,17 @@ _MODULES = {
     "priors.base": ["Prior"],
     "priors.loading": ["load_prior"],
     "priors.score": ["Score"],
-    "priors.trained": ["TrainedPrior"],
-    "toy": ["Toy"],
-    "training.fitting": ["fit_score"],
+    "priors.bundled.trained": ["TrainedPrior"],
+    "course.toy": ["Toy"],
+    "scores.fitting": ["fit_score"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("scoreprior.course.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'scoreprior' has no attribute {name!r}")
     return getattr(import_module(f"scoreprior.{_HOMES[name]}"), name)

@@ -9,19 +9,19 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from scoreprior.filters import blur, wide_blur
-from scoreprior.hardware import choose_device
 from scoreprior.images.arrays import FARTHEST, Canvas, ChannelAxis
-from scoreprior.light import keep_light
+from scoreprior.images.devices import choose_device
+from scoreprior.images.filters import blur, wide_blur
 from scoreprior.noise import NoiseModel, bands
 from scoreprior.noise.base import seeded
 from scoreprior.noise.composite import measured
 from scoreprior.noise.estimation import estimate
+from scoreprior.noise.light import keep_light
+from scoreprior.noise.profile import NoiseProfile
+from scoreprior.noise.survey import survey
 from scoreprior.noise.units import check_units
 from scoreprior.priors.base import Place, pictures
-from scoreprior.priors.inference import infer_profile
-from scoreprior.priors.profile import NoiseProfile
-from scoreprior.priors.survey import survey
+from scoreprior.priors.bundled.inference import infer_profile
 
 SAMPLE_SIDE = 192  # of the noise that a given model draws, to show its spectrum
 

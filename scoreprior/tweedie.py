@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from scoreprior.images.ranges import inlier_bounds, sampled_range
 from scoreprior.noise.stabilising import Stabiliser
 from scoreprior.observation import Observation
 from scoreprior.priors.base import Map, Prior
 from scoreprior.priors.loading import load_prior
-from scoreprior.ranges import inlier_bounds, sampled_range
 
 
 def informed(seen: Observation, prior: Prior) -> Observation:

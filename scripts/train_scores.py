@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 import scoreprior as sp
-from scoreprior.training.fitting import score_task
+from scoreprior.scores.fitting import score_task
 from scoreprior.training.folder import clean_photos, train
 
 MODELS = {

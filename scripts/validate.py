@@ -10,13 +10,13 @@ import torch
 from skimage import data
 
 import scoreprior as sp
-from scoreprior.training import simulate
-from scoreprior.training.dice import Dice
+from scoreprior.training.randomness import Random
+from scoreprior.training.simulation.scenes import SHARES, Scene
 
 PHOTOS = ["astronaut", "chelsea", "coffee", "hubble_deep_field", "immunohistochemistry", "rocket"]
 
 
-def measured(scene: simulate.Scene, prior: sp.Prior) -> tuple[float, torch.Tensor]:
+def measured(scene: Scene, prior: sp.Prior) -> tuple[float, torch.Tensor]:
     """The gain in dB, and a sample of the errors in stds. An error of one grey level is free."""
     result = sp.denoise(scene.noisy, prior=prior)
     least = 1e-20 if (scene.noisy != scene.clean).any() else 255**-2
@@ -29,8 +29,8 @@ def main(name: str = "default", count: str = "60") -> None:
     prior = sp.load_prior(name)
     photos = [torch.tensor(getattr(data, photo)()).permute(2, 0, 1) for photo in PHOTOS]
     print("kind        gain dB   least  coverage  factor")
-    for kind in simulate.SHARES:
-        scenes = (kind(photos, Dice(f"validate {i}")) for i in range(int(count)))
+    for kind in SHARES:
+        scenes = (kind(photos, Random(f"validate {i}")) for i in range(int(count)))
         blind = (scene for scene in scenes if scene.sigma is None)
         gains, errors = zip(*(measured(scene, prior) for scene in blind), strict=True)
         error = torch.stack(errors)

@@ -7,9 +7,9 @@ import pytest
 from conftest import CLEAN, NOISY, psnr
 from PIL import Image
 
-from scoreprior import files
 from scoreprior.cli import main
-from scoreprior.evaluation import find_pairs
+from scoreprior.cli.evaluation import find_pairs
+from scoreprior.io import files
 
 pytestmark = pytest.mark.usefixtures("folder")
 

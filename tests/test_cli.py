@@ -11,8 +11,8 @@ from conftest import CLEAN, KERNEL, NOISY, psnr
 from PIL import Image
 
 import scoreprior as sp
-from scoreprior import files
 from scoreprior.cli import main
+from scoreprior.io import files
 
 pytestmark = pytest.mark.usefixtures("folder")
 

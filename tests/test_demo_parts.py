@@ -13,8 +13,8 @@ from scoreprior_demo.sixteen import CHOICES
 from skimage import data
 
 import scoreprior as sp
-from scoreprior.filters import blur
-from scoreprior.images.picture import Page, Picture
+from scoreprior.images.filters import blur
+from scoreprior.io.picture import Page, Picture
 from scoreprior.priors.sources import NAMES
 
 

@@ -16,11 +16,11 @@ import scoreprior as sp
 from scoreprior import observation
 from scoreprior.cli import main
 from scoreprior.dvi.paper import noise_std
-from scoreprior.dvi.views import Turned, from_afar
-from scoreprior.filters import blur
+from scoreprior.images.filters import blur
+from scoreprior.priors.views import Turned, from_afar
 from scoreprior.priors.white import CallablePrior
-from scoreprior.training import simulate
-from scoreprior.training.dice import Dice
+from scoreprior.training.randomness import Random
+from scoreprior.training.simulation.scenes import camera, microscope, phone
 
 SMALL = {"width": 16, "depth": 3, "samples": 1, "components": 2}
 BOTH = [sp.ScoreDVI(), sp.PaperScoreDVI(steps=12, **SMALL)]
@@ -29,7 +29,7 @@ PHOTOS = [torch.tensor(x).permute(2, 0, 1) for x in (data.coffee(), data.chelsea
 
 
 def scenes(kind, count):
-    return [kind([PHOTOS[i % 2]], Dice(i)) for i in range(count)]
+    return [kind([PHOTOS[i % 2]], Random(i)) for i in range(count)]
 
 
 def against_one_pass(pictures, prior=None):
@@ -44,7 +44,7 @@ def against_one_pass(pictures, prior=None):
     return gains, covered
 
 
-kinds = pytest.mark.parametrize("kind", [simulate.phone, simulate.camera, simulate.microscope])
+kinds = pytest.mark.parametrize("kind", [phone, camera, microscope])
 
 
 @kinds
@@ -61,7 +61,7 @@ def test_it_keeps_up_on_the_noise_that_the_prior_knows_and_both_have_honest_erro
 
 
 def test_it_does_not_blur_the_edges_of_very_bright_spots():
-    spots = simulate.microscope(PHOTOS[:1], Dice(14))
+    spots = microscope(PHOTOS[:1], Random(14))
     assert spots.clean.max() > 20 * spots.clean.median()
     assert against_one_pass([spots])[0][0] > -1
 

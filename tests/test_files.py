@@ -13,7 +13,7 @@ from conftest import CLEAN, NOISY, psnr
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 import scoreprior as sp
-from scoreprior.images.reading import read
+from scoreprior.io.reading import read
 
 pytestmark = pytest.mark.usefixtures("folder")
 ALPHA = np.random.default_rng(0).integers(0, 256, NOISY.shape[:2], dtype=np.uint8)

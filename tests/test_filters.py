@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from scoreprior.filters import convolve
+from scoreprior.images.filters import convolve
 
 sides, radii = st.integers(1, 9), st.integers(0, 3)
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 from skimage import data, transform
 
 import scoreprior as sp
-from scoreprior.light import keep_light
+from scoreprior.noise.light import keep_light
 
 ROWS, COLUMNS = np.indices((128, 128))
 GREY = data.camera()[100:228, 200:328] / 255

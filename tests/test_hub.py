@@ -17,7 +17,7 @@ from conftest import CLEAN, NOISY, draw, psnr
 from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
 
 import scoreprior as sp
-from scoreprior.filters import blur
+from scoreprior.images.filters import blur
 from scoreprior.priors import sources
 from scoreprior.priors.diffusion import DiffusionPrior
 

@@ -14,7 +14,8 @@ from skimage import data
 
 import scoreprior as sp
 from scoreprior.images.tiles import tiles
-from scoreprior.priors import sources, storage, trained
+from scoreprior.priors import sources, storage
+from scoreprior.priors.bundled import trained
 from scoreprior.priors.white import CallablePrior
 
 

@@ -10,8 +10,8 @@ from skimage import data
 
 import scoreprior as sp
 from scoreprior.noise import bands
-from scoreprior.priors import inference
-from scoreprior.priors.patterns import pattern
+from scoreprior.priors.bundled import inference
+from scoreprior.priors.bundled.patterns import pattern
 
 PHOTO = np.float64(data.chelsea()[:256, :320])
 

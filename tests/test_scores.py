@@ -16,8 +16,8 @@ from scoreprior.cli import main
 from scoreprior.noise.records import from_record, to_record
 from scoreprior.priors import score as score_module
 from scoreprior.priors.score import ScoreNet
-from scoreprior.training import noisy_only
-from scoreprior.training.fitting import score_task
+from scoreprior.scores import losses as noisy_only
+from scoreprior.scores.fitting import score_task
 
 X = torch.tensor(CLEAN).permute(2, 0, 1).float()
 BUNDLED = {

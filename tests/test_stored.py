@@ -11,7 +11,8 @@ from conftest import psnr
 from skimage import data
 
 import scoreprior as sp
-from scoreprior.priors import sources, storage, trained
+from scoreprior.priors import sources, storage
+from scoreprior.priors.bundled import trained
 
 STORED = Path(__file__).parent / "stored"
 

@@ -9,7 +9,7 @@ from conftest import CLEAN, NOISY, psnr
 from PIL import Image
 
 import scoreprior as sp
-from scoreprior.images.reading import read
+from scoreprior.io.reading import read
 
 pytestmark = pytest.mark.usefixtures("folder")
 COLOUR = NOISY[:24, :32]

@@ -15,22 +15,15 @@ from skimage import data
 
 import scoreprior as sp
 from scoreprior.cli import main
-from scoreprior.training import (
-    cameras,
-    estimator_task,
-    fields,
-    finishing,
-    loop,
-    prior_task,
-    simulate,
-)
+from scoreprior.training import estimator_task, loop, prior_task
 from scoreprior.training import folder as training_folder
-from scoreprior.training.dice import Dice
 from scoreprior.training.loop import Trainer
 from scoreprior.training.losses import posterior_loss
 from scoreprior.training.muon import muon_step, orthogonalise
 from scoreprior.training.prior_task import PriorTask
+from scoreprior.training.randomness import Random
 from scoreprior.training.recipe import Plan, Recipe
+from scoreprior.training.simulation import cameras, fields, finishing, scenes
 
 PHOTO = torch.tensor(data.coffee()).permute(2, 0, 1)
 TINY = Plan({"widths": (16, 16), "depths": (1, 0), "gated": (1, 1)}, Recipe(75, 4), 32, 1, 2)
@@ -39,15 +32,15 @@ seeds = st.integers(0, 10**6)
 
 @given(seeds, st.sampled_from([PHOTO, 0 * PHOTO, 0 * PHOTO + 255, PHOTO[:, :64, :70]]))
 def test_scenes_are_finite_and_follow_from_their_seed(seed, photo):
-    scene, again = (simulate.simulate([photo], Dice(seed)) for _ in range(2))
+    scene, again = (scenes.simulate([photo], Random(seed)) for _ in range(2))
     assert scene.noisy.shape == scene.clean.shape
     assert scene.noisy.isfinite().all() and scene.clean.isfinite().all()
     assert torch.equal(scene.noisy, again.noisy)
 
 
-@given(seeds, st.sampled_from([simulate.modelled, simulate.general, simulate.instrument]))
+@given(seeds, st.sampled_from([scenes.modelled, scenes.general, scenes.instrument]))
 def test_the_net_is_told_the_truth(seed, kind):
-    scene = kind([PHOTO], Dice(seed))
+    scene = kind([PHOTO], Random(seed))
     clipped = torch.equal(scene.noisy, cameras.quantise(scene.noisy))  # which hides some noise
     if scene.sigma is not None and not clipped:
         error = scene.noisy - scene.clean
@@ -58,18 +51,18 @@ def test_the_net_is_told_the_truth(seed, kind):
 
 @given(seeds)
 def test_demosaicing_keeps_the_samples_and_restores_a_plane(seed):
-    dice = Dice(seed)
-    plane = dice.normal(3, 1, 1) + dice.normal(1) * torch.linspace(0, 1, 16).expand(3, 16, 16)
-    masks, mosaic = cameras.bayer_masks(plane, dice), dice.normal(16, 16)
-    assert torch.allclose((cameras.demosaic(mosaic, masks, dice) * masks).sum(0), mosaic, atol=1e-5)
-    error = cameras.demosaic((plane * masks).sum(0), masks, dice) - plane
+    rng = Random(seed)
+    plane = rng.normal(3, 1, 1) + rng.normal(1) * torch.linspace(0, 1, 16).expand(3, 16, 16)
+    masks, mosaic = cameras.bayer_masks(plane, rng), rng.normal(16, 16)
+    assert torch.allclose((cameras.demosaic(mosaic, masks, rng) * masks).sum(0), mosaic, atol=1e-5)
+    error = cameras.demosaic((plane * masks).sum(0), masks, rng) - plane
     assert error[:, 3:-3, 3:-3].abs().max() < 1e-5
 
 
 @given(seeds)
 def test_a_noiseless_camera_returns_the_scene(seed):
     scene = PHOTO[:, :64, :64] / 255
-    assert (cameras.raw_camera(scene, Dice(seed), 0)[0] - scene).abs().max() < 1 / 255
+    assert (cameras.raw_camera(scene, Random(seed), 0)[0] - scene).abs().max() < 1 / 255
 
 
 @given(st.floats(0, 3), st.floats(0.1, 2))
@@ -82,14 +75,14 @@ def test_the_light_that_clipping_adds_agrees_with_quadrature(signal, std):
 @given(seeds)
 def test_a_vivid_reference_is_the_mean_of_its_clipped_frames(seed):
     x = torch.tensor([0.5, 0.3, 0.15]).view(3, 1, 1).expand(3, 96, 96)
-    y, mean = finishing._vivid(x + 0.03 * Dice(0).normal(3, 96, 96), x, Dice(seed))
+    y, mean = finishing._vivid(x + 0.03 * Random(0).normal(3, 96, 96), x, Random(seed))
     assert torch.allclose(y.mean((1, 2)), mean.mean((1, 2)), atol=1e-3)
 
 
 def test_crops_keep_the_input_and_the_target_in_register(monkeypatch):
     """The scene is flat, so the target is the opposite of the noise that the net sees."""
     clean = torch.full((3, 192, 192), 0.5)
-    scene = simulate.Scene(clean + 0.1 * Dice(0).normal(3, 192, 192), clean, clean / 5)
+    scene = scenes.Scene(clean + 0.1 * Random(0).normal(3, 192, 192), clean, clean / 5)
     monkeypatch.setattr(prior_task, "simulate", lambda *_: scene)
     task = PriorTask([PHOTO], TINY)
     batches = list(task.batches(0, [task[0]]))
@@ -101,14 +94,14 @@ def test_crops_keep_the_input_and_the_target_in_register(monkeypatch):
 
 @given(seeds, st.sampled_from([PHOTO, 0 * PHOTO, 0 * PHOTO + 255]))
 def test_what_the_nets_learn_from_fits_half_precision(seed, photo):
-    scene = simulate.simulate([photo], Dice(seed))
+    scene = scenes.simulate([photo], Random(seed))
     for task in (prior_task, estimator_task):
-        assert all(part.isfinite().all() for part in task._packed(scene, Dice(seed)))
+        assert all(part.isfinite().all() for part in task._packed(scene, Random(seed)))
 
 
 @given(seeds, st.sampled_from([1, 3]))
 def test_a_field_of_noise_has_unit_variance(seed, channels):
-    field = fields.unit_noise(channels, Dice(seed))
+    field = fields.unit_noise(channels, Random(seed))
     assert field.shape == (channels, 192, 192)
     assert float(field.square().mean()) == pytest.approx(1, rel=1e-3)
 
@@ -141,14 +134,14 @@ def test_the_loss_is_least_at_the_posterior_mean_and_std():
 
 
 def test_orthogonalise_approaches_the_polar_factor():
-    matrix = Dice(0).normal(16, 64)
+    matrix = Random(0).normal(16, 64)
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
     assert torch.linalg.matrix_norm(orthogonalise(matrix[None])[0] - left @ right, 2) < 0.35
 
 
 def test_one_huge_gradient_does_not_steer_the_steps_after_it():
     weight, velocity = torch.zeros(2, 4, 8, 1, 1)
-    usual = Dice(0).normal(4, 8, 1, 1)
+    usual = Random(0).normal(4, 8, 1, 1)
     for gradient in [usual] * 50 + [-1e6 * usual] + [usual] * 3:
         before = weight.clone()
         muon_step([weight], [gradient], [velocity], torch.tensor(0.01))

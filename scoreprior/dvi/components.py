@@ -13,10 +13,10 @@ from torch import Tensor
 from scoreprior.dvi import updates
 from scoreprior.dvi.method import Tile
 from scoreprior.dvi.similarity import similar_pixels
-from scoreprior.dvi.views import Turned, from_afar
-from scoreprior.filters import blur, wide_blur
+from scoreprior.images.filters import blur, wide_blur
 from scoreprior.noise.estimation import CORRELATED
 from scoreprior.priors.base import Prior
+from scoreprior.priors.views import Turned, from_afar
 
 NEAR, TOLD, SIMILAR = 0.3, 0.06, 0.25  # in proportion to the d of the weights' prior
 REACH = 0.35  # how far the shrunken views may move a pixel, in units of the noise removed there

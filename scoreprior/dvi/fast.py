@@ -16,8 +16,8 @@ from scoreprior.dvi import elbo, updates
 from scoreprior.dvi.components import NEARBY, TINY, Components, Noise, pooled_noise
 from scoreprior.dvi.elbo import Hyperprior, Q
 from scoreprior.dvi.method import Estimate, Method, Tile
-from scoreprior.filters import wide_blur
 from scoreprior.images.arrays import Canvas
+from scoreprior.images.filters import wide_blur
 from scoreprior.noise import bands
 from scoreprior.noise.base import require
 from scoreprior.noise.estimation import CORRELATED

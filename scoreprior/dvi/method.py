@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 from torch import Generator, Tensor
 
 from scoreprior.images.arrays import Canvas, ChannelAxis
+from scoreprior.images.ranges import inlier_bounds
 from scoreprior.images.tiles import Span, tiles
 from scoreprior.noise import NoiseModel
 from scoreprior.noise.base import seeded
+from scoreprior.noise.profile import NoiseProfile
 from scoreprior.observation import Observation, observe
 from scoreprior.priors.base import Prior
 from scoreprior.priors.loading import PriorLike, as_prior
-from scoreprior.priors.profile import NoiseProfile
 from scoreprior.priors.sources import DEFAULT
-from scoreprior.ranges import inlier_bounds
 
 
 class Tile(NamedTuple):

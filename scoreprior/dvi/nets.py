@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scoreprior.dvi.elbo import Q
-from scoreprior.filters import extend
-from scoreprior.hardware import fast_dtype
+from scoreprior.images.devices import fast_dtype
+from scoreprior.images.filters import extend
 
 LOG_LIMITS = math.log(1e-8), math.log(1e4)
 GAIN, FIRST_VARIANCE, FIRST_BETA = 0.1, 0.03**2, 0.02

@@ -11,12 +11,12 @@ from scoreprior.dvi import elbo
 from scoreprior.dvi.elbo import Hyperprior, Q
 from scoreprior.dvi.method import Estimate, Method, Tile
 from scoreprior.dvi.nets import Nets
-from scoreprior.dvi.views import Turned
-from scoreprior.filters import extend_to_multiple
 from scoreprior.images.arrays import Canvas
+from scoreprior.images.filters import extend_to_multiple
 from scoreprior.noise.base import normal_like, require
 from scoreprior.observation import Observation
 from scoreprior.priors.base import Prior
+from scoreprior.priors.views import Turned
 
 STUCK = 0.05  # a fit that ends with a larger mean sigma has failed
 

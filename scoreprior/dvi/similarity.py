@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from scoreprior.filters import blur
+from scoreprior.images.filters import blur
 
 REACH = 7
 

@@ -1,1 +1,1 @@
-"""Arrays, files and tiles. Only this package knows about data types and formats."""
+"""Arrays to tensors and back, missing values, filters and tiles."""

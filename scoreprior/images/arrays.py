@@ -10,7 +10,7 @@ from torch import Tensor
 
 from scoreprior.images.filling import filled
 from scoreprior.images.missing import find_missing
-from scoreprior.ranges import sampled_range
+from scoreprior.images.ranges import sampled_range
 
 ChannelAxis = int | Literal["auto"] | None
 Bounds = Literal["range", "positive", "type"]  # of a result: its input's, 0 and up, or none

@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional
 
-from scoreprior.filters import binomial, extend_to_multiple
+from scoreprior.images.filters import binomial, extend_to_multiple
 
 
 def filled(x: Tensor, missing: Tensor) -> Tensor:

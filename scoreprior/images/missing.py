@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoreprior.ranges import even_sample
+from scoreprior.images.ranges import even_sample
 
 MOST_MARKS = 2  # at each end of the range
 FEWEST_LEVELS = 256  # between a mark and the data, so that black and white in 8 bits are no marks

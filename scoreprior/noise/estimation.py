@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scoreprior.filters import sample_blocks
+from scoreprior.images.filters import sample_blocks
 from scoreprior.noise import Gamma, Gaussian, NoiseModel, PlusGaussian, Poisson, Rayleigh
 from scoreprior.noise.response import look_up
 from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from scoreprior.noise import bands
-from scoreprior.priors.profile import NoiseProfile
+from scoreprior.noise.profile import NoiseProfile
 
 Map = Tensor | float
 Place = tuple[slice, slice]  # of a picture in a batch: its index and its channels

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scoreprior.filters import extend_to_multiple
-from scoreprior.hardware import fast_dtype
+from scoreprior.images.devices import fast_dtype
+from scoreprior.images.filters import extend_to_multiple
 from scoreprior.images.tiles import tiles
 from scoreprior.noise.base import seeded
 from scoreprior.priors.sources import CONFIG, locate

@@ -7,15 +7,15 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
-from scoreprior.filters import blur, extend_to_multiple, local_mean
+from scoreprior.images.filters import blur, extend_to_multiple, local_mean
+from scoreprior.images.ranges import inlier_bounds, peak
 from scoreprior.images.tiles import tiles
 from scoreprior.noise import NoiseModel, PlusGaussian, kernels
 from scoreprior.noise.base import normal_like
 from scoreprior.noise.records import from_record
 from scoreprior.priors.base import check_batch
+from scoreprior.priors.bundled.unet import Placeable, UNet
 from scoreprior.priors.storage import Stored
-from scoreprior.priors.unet import Placeable, UNet
-from scoreprior.ranges import inlier_bounds, peak
 
 AR_DAE, NOISIER2NOISE, NEIGHBOR2NEIGHBOR = "ar-dae", "noisier2noise", "neighbor2neighbor"
 NOISIER_DRAWS = 50

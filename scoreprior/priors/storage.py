@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Self
 import safetensors.torch
 import torch
 
-from scoreprior.atomic import replacing
-from scoreprior.hardware import fast_dtype
+from scoreprior.images.devices import fast_dtype
+from scoreprior.io.atomic import replacing
+from scoreprior.priors.bundled.unet import Placeable
 from scoreprior.priors.sources import CARD, CONFIG, locate
-from scoreprior.priors.unet import Placeable
 
 FORMAT_VERSION = 3
 WEIGHTS = "model.safetensors"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from scoreprior.filters import blur
+from scoreprior.images.filters import blur
 from scoreprior.noise.base import seeded
 from scoreprior.priors.base import Map, Prior, checked_sigma
 

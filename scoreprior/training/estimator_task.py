@@ -9,15 +9,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from scoreprior.noise import bands
-from scoreprior.priors.cells import CELL, Cells, describe_cells
-from scoreprior.priors.estimator import EstimatorNet
-from scoreprior.priors.inference import Estimator
-from scoreprior.priors.survey import survey
-from scoreprior.training.dice import Dice
+from scoreprior.noise.survey import survey
+from scoreprior.priors.bundled.cells import CELL, Cells, describe_cells
+from scoreprior.priors.bundled.estimator import EstimatorNet
+from scoreprior.priors.bundled.inference import Estimator
 from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
+from scoreprior.training.randomness import Random
 from scoreprior.training.recipe import Recipe
-from scoreprior.training.simulate import Scene, general, instrument, noiseless, simulate
-from scoreprior.training.worlds import Photos
+from scoreprior.training.simulation.scenes import Scene, general, instrument, noiseless, simulate
+from scoreprior.training.simulation.worlds import Photos
 
 NETWORK = {"width": 64, "rounds": 3}
 REUSE = 5  # how often a scene is learned from
@@ -51,17 +51,17 @@ class EstimatorTask(Task):
         return Estimator(net, self.record)
 
     def __getitem__(self, index: int) -> Batch:
-        dice = Dice(f"estimator {self.recipe.seed} {index}")
+        rng = Random(f"estimator {self.recipe.seed} {index}")
         count = math.ceil(STEPS_A_ROUND * self.recipe.batch / REUSE)
-        kinds = dice.choices([simulate, instrument, general, noiseless], [55, 17, 22, 6], k=count)
-        scenes = [_packed(kind(self.photos, dice), dice) for kind in kinds]
+        kinds = rng.choices([simulate, instrument, general, noiseless], [55, 17, 22, 6], k=count)
+        scenes = [_packed(kind(self.photos, rng), rng) for kind in kinds]
         return tuple(map(torch.cat, zip(*scenes, strict=True)))
 
     def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
-        dice = Dice(f"estimator {self.recipe.seed} picks {index}")
+        rng = Random(f"estimator {self.recipe.seed} picks {index}")
         for _ in range(STEPS_A_ROUND):
-            items = dice.choices(recent, k=self.recipe.batch)
-            rows = [dice.randrange(len(item[0])) for item in items]
+            items = rng.choices(recent, k=self.recipe.batch)
+            rows = [rng.randrange(len(item[0])) for item in items]
             scenes = [[part[row] for part in item] for item, row in zip(items, rows, strict=True)]
             yield tuple(map(torch.stack, zip(*scenes, strict=True)))
 
@@ -70,11 +70,11 @@ def _distance(found: Tensor, wanted: Tensor) -> Tensor:
     return functional.smooth_l1_loss(found, wanted, beta=0.1)
 
 
-def _packed(scene: Scene, dice: Dice) -> Batch:
+def _packed(scene: Scene, rng: Random) -> Batch:
     clean, noisy = (x.expand(1, 3, -1, -1) for x in (scene.clean, scene.noisy))
     whole, noise = survey(noisy), noisy - clean
     least = 0.3 * whole.rounding + 1e-9
-    if dice.chance(0.15):  # the picture was edited, or stored with more bits
+    if rng.chance(0.15):  # the picture was edited, or stored with more bits
         whole = whole._replace(step=0 * whole.step)
     cells = describe_cells(noisy, whole)
     std = functional.avg_pool2d(noise.square(), CELL).sqrt().hypot(least)

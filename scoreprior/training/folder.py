@@ -9,13 +9,13 @@ from safetensors import SafetensorError
 from torch import Tensor
 from tqdm import tqdm
 
-from scoreprior.hardware import choose_device
-from scoreprior.images.picture import Page
-from scoreprior.images.reading import image_files, read
-from scoreprior.images.rendering import has_white, is_almost_black, plain, to_depth
+from scoreprior.images.devices import choose_device
+from scoreprior.io.picture import Page
+from scoreprior.io.reading import image_files, read
+from scoreprior.io.rendering import has_white, is_almost_black, plain, to_depth
 from scoreprior.priors.storage import occupied
 from scoreprior.training.loop import Task, Trainer
-from scoreprior.training.views import SIZE
+from scoreprior.training.simulation.photos import SIZE
 
 CHECKPOINT = "checkpoint.safetensors"
 SECONDS_BETWEEN_CHECKPOINTS = 60

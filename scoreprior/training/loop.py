@@ -16,8 +16,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from scoreprior.atomic import replacing
-from scoreprior.hardware import fast_dtype
+from scoreprior.images.devices import fast_dtype
+from scoreprior.io.atomic import replacing
 from scoreprior.priors.storage import Stored
 from scoreprior.training.muon import muon_step
 from scoreprior.training.recipe import Recipe

@@ -13,8 +13,8 @@ import torch
 from PIL import Image
 
 import scoreprior as sp
-from scoreprior.atomic import replacing
-from scoreprior.evaluation import psnr
+from scoreprior.cli.evaluation import psnr
+from scoreprior.io.atomic import replacing
 from scoreprior.noise import kernels
 from scoreprior.noise.spelling import parse
 from scoreprior.noise.stabilising import Stabiliser

@@ -1,0 +1,39 @@
+"""Pictures and noise for the notebooks. With a GPU, the pictures are larger."""
+
+import torch
+from skimage import data
+from torch import Generator, Tensor
+
+from scoreprior.cli import evaluation
+from scoreprior.images.devices import choose_device
+from scoreprior.noise import NoiseModel
+from scoreprior.training.randomness import Random
+from scoreprior.training.simulation.cameras import quantise, raw_camera
+
+SCALE = 1 if choose_device().type == "cpu" else 2
+"""By how much an example may grow."""
+
+
+def photo(name: str = "astronaut", side: int = 192) -> Tensor:
+    """A square from one of scikit-image's photos: (3, H, W) floats on 0..255."""
+    image = torch.tensor(getattr(data, name)()).permute(2, 0, 1).float()
+    side = min(side * SCALE, *image.shape[1:])
+    centre = (125, 225) if name == "astronaut" else [length // 2 for length in image.shape[1:]]
+    top, left = (max(0, middle - side // 2) for middle in centre)
+    return image[:, top : top + side, left : left + side].contiguous()
+
+
+def draw(model: NoiseModel, x: Tensor, seed: int = 0) -> Tensor:
+    """A noisy copy that is the same every time."""
+    return model.sample(x, Generator().manual_seed(seed))
+
+
+def through_a_camera(x: Tensor, grain: float = 0.06) -> tuple[Tensor, Tensor]:
+    """One simulated frame, and the picture that the mean of endless raw frames would give."""
+    frame, reference = raw_camera(x / 255, Random(0), grain)
+    return 255 * quantise(frame), 255 * reference
+
+
+def psnr(estimate: Tensor, truth: Tensor) -> float:
+    """In dB, on 0..255. 3 dB more means half the squared error."""
+    return evaluation.psnr(estimate.clamp(0, 255).numpy(force=True), truth.numpy(force=True), 255)

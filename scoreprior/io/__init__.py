@@ -1,0 +1,1 @@
+"""Image files: their formats, safe writing, and `denoise_file`."""

@@ -1,0 +1,131 @@
+"""The one reader. tifffile and Pillow say what a file is, by its content."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import pillow_heif
+import tifffile
+from PIL import Image, ImageFile, PngImagePlugin, UnidentifiedImageError
+
+from scoreprior.io import exif
+from scoreprior.io.picture import CHANNELS, MOST_PIXELS, Colours, Page, Picture, check_size
+from scoreprior.io.tiff import read_tiff
+
+SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".webp", ".avif", ".bmp", ".gif"),
+    *(".tif", ".tiff", ".btf", ".tf8", ".stk", ".lsm", ".heic", ".heif", ".hif"),
+}
+FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
+UNSTATED = 2  # among H.273's colour codes
+_opening = threading.Lock()
+
+pillow_heif.register_heif_opener()
+
+
+def read(path: Path, most_pixels: int = MOST_PIXELS) -> Picture:
+    """Decode a file at full depth. Any failure is a one-line ValueError that names the file."""
+    try:
+        try:
+            tiff = tifffile.TiffFile(path)
+        except tifffile.TiffFileError:
+            with _open(path) as image:
+                return _read_other(path, image, most_pixels)
+        with tiff:
+            return read_tiff(tiff, most_pixels)
+    except UnidentifiedImageError as error:
+        kinds = "PNG, JPEG, TIFF, WebP, AVIF, HEIC, BMP or GIF"
+        raise ValueError(f"cannot read {path}: it is not a {kinds} image") from error
+    except Exception as error:  # each decoder has its own errors for a damaged file
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or "it is damaged"
+        raise ValueError(f"cannot read {path}: {reason}") from error
+
+
+def software(path: Path) -> str | None:
+    """The maker that the header of a PNG or TIFF names. None if it is missing or unreadable."""
+    with suppress(Exception):  # each decoder has its own errors for a damaged file
+        if path.suffix == ".png":
+            with _open(path) as image:
+                return image.info.get("Software")
+        with tifffile.TiffFile(path) as tiff:
+            return tiff.pages.first.software
+    return None
+
+
+def image_files(folder: Path, recursive: bool = False) -> list[Path]:
+    """The images in a folder, by suffix and in order, without hidden files."""
+    paths = folder.glob("**/[!.]*" if recursive else "[!.]*")
+    found = sorted(path for path in paths if path.suffix.lower() in SUFFIXES and path.is_file())
+    if not found:
+        raise ValueError(f"found no images in {folder}")
+    return found
+
+
+def _open(path: Path) -> ImageFile.ImageFile:
+    """Read the header with room for large profiles, and leave the size limit to our own check."""
+    with _opening:
+        theirs = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, PngImagePlugin.MAX_TEXT_MEMORY
+        try:
+            return Image.open(path, formats=FORMATS)
+        finally:
+            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = theirs
+
+
+def _read_other(path: Path, image: ImageFile.ImageFile, most_pixels: int) -> Picture:
+    check_size(image.width * image.height, most_pixels)
+    # The further images in a camera's MPO or HEIC file are previews and depth maps.
+    if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
+        raise ValueError("it is an animation; save its frames as separate images or a TIFF stack")
+    samples = np.atleast_3d(_decode(path, image))
+    count = samples.shape[2]
+    colours: Colours = "CMYK" if image.mode == "CMYK" else "RGB" if count > 2 else "GRAY"
+    pixels, alpha = np.split(samples, [CHANNELS[colours]], axis=2)
+    orientation, raw = exif.read_upright(image)
+    dpi = tuple(map(float, image.info.get("dpi", ())))
+    page = Page(
+        pixels,
+        alpha if alpha.size else None,
+        colours,
+        premultiplied=image.mode == "RGBa",
+        icc=image.info.get("icc_profile"),
+        dpi=dpi if len(dpi) == 2 and all(0 < d < 5e7 for d in dpi) else None,
+    )
+    xmp = exif.upright_xmp(image.info.get("xmp"))
+    return Picture([page.upright(orientation)], raw, _colour_chunks(image.info), xmp)
+
+
+def _colour_chunks(info: dict[Any, Any]) -> dict[bytes, bytes]:
+    """A colour space that is stated without a profile, as PNG spells it."""
+    chunks = {}
+    for kind, key in ((b"gAMA", "gamma"), (b"cHRM", "chromaticity")):
+        if key in info:
+            chunks[kind] = np.rint(np.multiply([info[key]], 1e5)).astype(">u4").tobytes()
+    stated = info.get("nclx_profile", {})
+    codes = [stated.get(key, UNSTATED) for key in ("color_primaries", "transfer_characteristics")]
+    if UNSTATED not in codes and not info.get("icc_profile"):
+        chunks[b"cICP"] = bytes([*codes, 0, 1])
+    return chunks
+
+
+def _decode(path: Path, image: Image.Image) -> np.ndarray:
+    """Pillow stops at 8 bits of colour, so formats that can go deeper get a decoder that does."""
+    if image.format == "PNG":
+        return imagecodecs.png_decode(path.read_bytes())
+    if image.format == "HEIF":
+        return np.array(pillow_heif.open_heif(path, convert_hdr_to_8bit=False))
+    if image.format == "AVIF":
+        samples = imagecodecs.avif_decode(path.read_bytes())
+        if samples.dtype == np.uint8:
+            return samples
+        # The decoder does not say whether these are 10 or 12 bits, and Pillow's 8 bits show it.
+        ratio = samples.max() / max(np.asarray(image).max(), 1)
+        return np.rint(samples * np.float32(65535 / (4095 if ratio > 8 else 1023))).astype(
+            np.uint16
+        )
+    if image.has_transparency_data or image.mode not in ("L", "RGB", "CMYK"):
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    return np.asarray(image)

@@ -1,0 +1,1 @@
+"""The nets that ship with the package."""

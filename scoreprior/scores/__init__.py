@@ -1,0 +1,1 @@
+"""The first paper's route: a score that is learned from noisy images alone."""

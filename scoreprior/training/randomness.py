@@ -1,0 +1,33 @@
+"""One seeded source of every random choice in training."""
+
+import math
+import random
+
+import torch
+from torch import Tensor
+
+
+class Random(random.Random):
+    """Python's generator for settings, with a torch generator beside it for pixels."""
+
+    def __init__(self, seed: int | str) -> None:
+        super().__init__(seed)
+        self.generator = torch.Generator().manual_seed(self.getrandbits(63))
+
+    def chance(self, probability: float) -> bool:
+        return self.random() < probability
+
+    def scale(self, low: float, high: float) -> float:
+        """A number whose logarithm is uniform."""
+        return math.exp(self.uniform(math.log(low), math.log(high)))
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self.generator)
+
+    def even(self, *shape: int) -> Tensor:
+        """Values that are uniform on 0..1."""
+        return torch.rand(shape, generator=self.generator)
+
+    def gains(self, spread: float) -> Tensor:
+        """A factor near 1 for each colour channel."""
+        return (spread * self.normal(3, 1, 1)).exp()

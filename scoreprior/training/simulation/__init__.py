@@ -1,0 +1,1 @@
+"""The scenes, cameras and noise that the bundled prior learns from."""
