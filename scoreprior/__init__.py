@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from scoreprior.noise import Rayleigh as Rayleigh
     from scoreprior.noise import Rician as Rician
     from scoreprior.priors.base import Prior as Prior
+    from scoreprior.priors.bundled.score import Score as Score
     from scoreprior.priors.bundled.trained import TrainedPrior as TrainedPrior
     from scoreprior.priors.loading import load_prior as load_prior
-    from scoreprior.priors.score import Score as Score
     from scoreprior.result import Result as Result
     from scoreprior.scores.fitting import fit_score as fit_score
 
@@ -46,7 +46,7 @@ _MODULES = {
     "result": ["Result"],
     "priors.base": ["Prior"],
     "priors.loading": ["load_prior"],
-    "priors.score": ["Score"],
+    "priors.bundled.score": ["Score"],
     "priors.bundled.trained": ["TrainedPrior"],
     "course.toy": ["Toy"],
     "scores.fitting": ["fit_score"],

@@ -17,9 +17,10 @@ from scoreprior.images.arrays import Bounds, Canvas, ChannelAxis
 from scoreprior.noise import NoiseModel
 from scoreprior.noise.base import seeded
 from scoreprior.observation import Observation, observe
+from scoreprior.priors.bundled.score import Score
 from scoreprior.priors.loading import PriorLike, as_prior
-from scoreprior.priors.score import Score
 from scoreprior.result import Posterior, Result
+from scoreprior.scores.solving import solve
 
 Strength = float | tuple[float, float]
 METHODS = {"tweedie": None, "scoredvi": ScoreDVI(), "scoredvi-paper": PaperScoreDVI()}
@@ -87,7 +88,7 @@ def _solve(
         if seen.excess > 1:
             raise ValueError("a learned score knows one noise only, so strength cannot exceed 1")
         y = seen.in_units(seen.y)
-        estimate, score = prior.solve(y, seen.noise, seeded("score", seed, y.device))
+        estimate, score = solve(prior, y, seen.noise, seeded("score", seed, y.device))
         seen = replace(seen, noise=seen.noise or prior.noise)
         return Posterior(seen, seen.normalised(estimate), None, score)
     else:

@@ -89,6 +89,21 @@ def test_any_callable_is_a_prior_and_its_std_follows_from_its_slope():
         sp.denoise(NOISY, prior=lambda x, sigma: x[0])
 
 
+@pytest.mark.parametrize(("takes", "given"), [(3, 1), (1, 3)])
+def test_a_callable_that_takes_only_colour_or_only_grey_is_handed_white_noise(takes, given):
+    y = 100 + 25 * torch.randn(given, 64, 64, generator=torch.Generator().manual_seed(0))
+    covariances = []
+
+    def shrink(x, sigma):
+        out = torch.conv2d(x, torch.eye(takes)[..., None, None] / 4) + 0.75 * 0.5
+        covariances.append(x.transpose(0, 1).flatten(1).cov() / sigma**2)
+        return out
+
+    result = sp.denoise(y, noise=sp.Gaussian(25), prior=shrink, device="cpu")
+    assert torch.allclose(covariances[0], torch.eye(takes), atol=0.06)
+    assert float(result.image.std()) == pytest.approx(25 / 4, rel=0.05)
+
+
 def test_a_module_is_left_as_it_was():
     class Net(torch.nn.BatchNorm2d):
         def forward(self, x, sigma):

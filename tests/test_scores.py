@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import scoreprior as sp
 from scoreprior.cli import main
 from scoreprior.noise.records import from_record, to_record
-from scoreprior.priors import score as score_module
-from scoreprior.priors.score import ScoreNet
+from scoreprior.priors.bundled import score as score_module
+from scoreprior.priors.bundled.score import ScoreNet
 from scoreprior.scores import losses as noisy_only
 from scoreprior.scores.fitting import score_task
 

@@ -1,9 +1,14 @@
 """Overlapping windows that cover an image, for nets whose activations must stay small."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from scoreprior.images.filters import extend_to_multiple
 
 
 class Span(NamedTuple):
@@ -23,6 +28,17 @@ def tiles(
     multiples of it, so a strided net meets the same grid in each as in the whole image.
     """
     return product(*(_spans(length, size, halo, stride) for length in (height, width)))  # type: ignore[return-value]
+
+
+def map_tiles(
+    function: Callable[[Tensor], Tensor], x: Tensor, size: int, halo: int, stride: int
+) -> Tensor:
+    """`function(x)`, one tile at a time. It is handed windows whose sides `stride` divides."""
+    out = torch.empty_like(x)
+    for rows, columns in tiles(x.shape[-2], x.shape[-1], size, halo, stride):
+        part = function(extend_to_multiple(x[..., rows.window, columns.window], stride))
+        out[..., rows.core, columns.core] = part[..., rows.inner, columns.inner]
+    return out
 
 
 def _spans(length: int, size: int, halo: int, stride: int) -> Iterator[Span]:

@@ -11,12 +11,10 @@ import torch
 from torch import Tensor
 
 from scoreprior.images.devices import fast_dtype
-from scoreprior.images.filters import extend_to_multiple
-from scoreprior.images.tiles import tiles
-from scoreprior.noise.base import seeded
+from scoreprior.images.tiles import map_tiles
 from scoreprior.priors.sources import CONFIG, locate
 from scoreprior.priors.storage import explaining
-from scoreprior.priors.white import WhitePrior
+from scoreprior.priors.white import WhitePrior, with_channels
 
 WEIGHTS = "diffusion_pytorch_model.safetensors"
 PREDICTIONS = ("epsilon", "v_prediction", "sample")
@@ -36,28 +34,15 @@ class DiffusionPrior(WhitePrior):
         self._copies: dict[torch.device, Any] = {}
 
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
-        have, need = y.shape[1], self.unet.config.in_channels
-        if have > need:
-            return self.denoise(y.flatten(0, 1)[:, None], sigma).view_as(y)
-        if have < need:
-            # Noise that is equal in all channels would pass for detail. Adding colour noise makes
-            # it white, of std sigma sqrt(3), and leaves the mean of the channels as it was.
-            sigma *= math.sqrt(need)
-            shape = (len(y), need, *y.shape[2:])
-            colour = torch.randn(shape, generator=seeded("colour")).to(y)
-            colour -= colour.mean(1, keepdim=True)
-            return self.denoise(y + sigma * colour, sigma).mean(1, keepdim=True)
+        return with_channels(self._tiled, y, sigma, self.unet.config.in_channels)
+
+    def _tiled(self, y: Tensor, sigma: float) -> Tensor:
+        def clean(window: Tensor) -> Tensor:
+            batches = window.split(max(1, PIXELS_A_BATCH // window[0, 0].numel()))
+            return torch.cat([self._clean(u, 2 * sigma) for u in batches])
 
         halo = max(self.stride, self.side // 8 // self.stride * self.stride)
-        spans = list(tiles(y.shape[2], y.shape[3], max(self.side, 64), halo, self.stride))
-        mean = torch.empty_like(y)
-        for rows, columns in spans:
-            window = y[..., rows.window, columns.window]
-            window = extend_to_multiple(window, self.stride)
-            count = max(1, PIXELS_A_BATCH // window[0, 0].numel())
-            clean = torch.cat([self._clean(2 * w - 1, 2 * sigma) for w in window.split(count)])
-            mean[..., rows.core, columns.core] = (clean[..., rows.inner, columns.inner] + 1) / 2
-        return mean
+        return (map_tiles(clean, 2 * y - 1, max(self.side, 64), halo, self.stride) + 1) / 2
 
     def _clean(self, u: Tensor, sigma: float) -> Tensor:
         """E[x | u], where u = x + sigma epsilon. Unlike the scheduler's, it is not clipped."""

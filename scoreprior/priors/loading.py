@@ -8,9 +8,9 @@ from pathlib import Path
 from torch import Tensor
 
 from scoreprior.priors.base import Prior
+from scoreprior.priors.bundled.score import Score
 from scoreprior.priors.bundled.trained import TrainedPrior
 from scoreprior.priors.diffusion import load_diffusion
-from scoreprior.priors.score import Score
 from scoreprior.priors.sources import CONFIG, DEFAULT, NAMES, locate
 from scoreprior.priors.storage import explaining, is_ours
 from scoreprior.priors.white import CallablePrior

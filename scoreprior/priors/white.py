@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 
 import torch
 from torch import Tensor, nn
@@ -50,6 +51,14 @@ class CallablePrior(WhitePrior):
         self.denoiser = denoiser
 
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
+        try:
+            return self._run(y, sigma)
+        except Exception:  # a callable does not say how many channels it takes, so try the other
+            with suppress(Exception):
+                return with_channels(self._run, y, sigma, 3 if y.shape[1] == 1 else 1)
+            raise
+
+    def _run(self, y: Tensor, sigma: float) -> Tensor:
         # In training mode, a module would learn batch statistics from the image.
         parts = self.denoiser.modules() if isinstance(self.denoiser, nn.Module) else []
         training = [part for part in parts if part.training]
@@ -65,6 +74,22 @@ class CallablePrior(WhitePrior):
                 f"the prior must return a finite tensor shaped like its input, {tuple(y.shape)}"
             )
         return mean.to(y)
+
+
+def with_channels(
+    denoiser: Callable[[Tensor, float], Tensor], y: Tensor, sigma: float, channels: int
+) -> Tensor:
+    """Denoise a grey or colour batch with a denoiser that takes only this many channels."""
+    if y.shape[1] == channels:
+        return denoiser(y, sigma)
+    if channels == 1:
+        return denoiser(y.flatten(0, 1)[:, None], sigma).view_as(y)
+    # Noise that is equal in all channels would pass for detail. Adding colour noise makes it
+    # white, of std sigma sqrt(3), and leaves the mean of the channels as it was.
+    sigma *= math.sqrt(3)
+    colour = torch.randn(len(y), 3, *y.shape[2:], generator=seeded("colour")).to(y)
+    colour -= colour.mean(1, keepdim=True)
+    return denoiser(y + sigma * colour, sigma).mean(1, keepdim=True)
 
 
 def _whitened(y: Tensor, sigma: Map | None, neighbours: Map) -> tuple[Tensor, float]:

@@ -15,7 +15,8 @@ from scoreprior.images.devices import choose_device
 from scoreprior.io.files import is_result
 from scoreprior.io.reading import image_files, read
 from scoreprior.noise import NoiseModel
-from scoreprior.priors.score import AR_DAE, Score
+from scoreprior.priors.bundled.score import Score
+from scoreprior.scores.losses import AR_DAE
 from scoreprior.scores.task import ScoreTask
 from scoreprior.training.loop import Trainer
 from scoreprior.training.recipe import score_recipe

@@ -5,8 +5,9 @@ from torch import Generator, Tensor
 from torch.nn import functional
 
 from scoreprior.noise.base import normal_like
-from scoreprior.priors.score import AR_DAE, NEIGHBOR2NEIGHBOR, NOISIER2NOISE, ScoreNet
+from scoreprior.priors.bundled.score import ScoreNet
 
+AR_DAE, NOISIER2NOISE, NEIGHBOR2NEIGHBOR = "ar-dae", "noisier2noise", "neighbor2neighbor"
 FIRST_BLUR, LAST_BLUR, STAIRS = 1.0, 0.2, 100
 NEIGHBOURS = [(0, 1), (0, 2), (1, 3), (2, 3), (1, 0), (2, 0), (3, 1), (3, 2)]
 

@@ -12,15 +12,9 @@ from scoreprior.noise import NoiseModel, PlusGaussian, kernels
 from scoreprior.noise.base import seeded
 from scoreprior.noise.records import to_record
 from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
-from scoreprior.priors.score import (
-    AR_DAE,
-    NEIGHBOR2NEIGHBOR,
-    Score,
-    ScoreNet,
-    check_photons,
-    without_outliers,
-)
-from scoreprior.scores.losses import LOSSES
+from scoreprior.priors.bundled.score import Score, ScoreNet
+from scoreprior.scores.losses import AR_DAE, LOSSES, NEIGHBOR2NEIGHBOR
+from scoreprior.scores.solving import check_photons, without_outliers
 from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
 from scoreprior.training.randomness import Random
 from scoreprior.training.recipe import Recipe
