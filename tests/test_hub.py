@@ -15,6 +15,7 @@ import pytest
 import torch
 from conftest import CLEAN, NOISY, draw, psnr
 from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
+from safetensors.torch import load_file
 
 import scoreprior as sp
 from scoreprior.images.filters import blur
@@ -56,7 +57,9 @@ def test_each_prediction_gives_the_posterior_mean_of_a_gaussian_prior(prediction
     v, kept = 0.25, DDPMScheduler().alphas_cumprod.double().numpy()
 
     class Ideal(torch.nn.Module):
-        config = SimpleNamespace(block_out_channels=[1], sample_size=8, in_channels=3)
+        config = SimpleNamespace(
+            block_out_channels=[1], sample_size=8, in_channels=3, time_embedding_type="positional"
+        )
         dtype = torch.float32
 
         def forward(self, sample, step):
@@ -113,12 +116,71 @@ def test_a_module_is_left_as_it_was():
     assert net.training and not net.running_mean.any()
 
 
+def small_unet(**settings):
+    blocks = {"down_block_types": ["DownBlock2D"], "up_block_types": ["UpBlock2D"]}
+    return UNet2DModel(16, 1, 1, block_out_channels=[32], layers_per_block=1, **blocks, **settings)
+
+
+def saved(unet, folder, **options):
+    scheduler = DDPMScheduler(beta_schedule="squaredcos_cap_v2")
+    DDPMPipeline(unet, scheduler).save_pretrained(folder, **options)
+    return folder
+
+
 @pytest.fixture
 def pipeline(tmp_path):
-    blocks = {"down_block_types": ["DownBlock2D"], "up_block_types": ["UpBlock2D"]}
-    unet = UNet2DModel(16, 1, 1, block_out_channels=[32], layers_per_block=1, **blocks)
-    DDPMPipeline(unet, DDPMScheduler(beta_schedule="squaredcos_cap_v2")).save_pretrained(tmp_path)
-    return tmp_path
+    return saved(small_unet(), tmp_path)
+
+
+@pytest.mark.parametrize("shard", ["1GB", "100KB"])
+@pytest.mark.parametrize("variant", [None, "fp16"])
+def test_sharded_and_half_weights_are_fetched_and_no_others(shard, variant, tmp_path, monkeypatch):
+    unet = small_unet()
+    hub = saved(unet.to(torch.bfloat16), tmp_path / "hub", variant="bf16", max_shard_size=shard)
+    saved(unet, hub, safe_serialization=False)
+    unet = small_unet().to(torch.float16 if variant else torch.float32)
+    saved(unet, hub, variant=variant, max_shard_size=shard)
+
+    def download(name, revision, allow_patterns):
+        files = [path.relative_to(hub).as_posix() for path in hub.rglob("*.*")]
+        for file in huggingface_hub.utils.filter_repo_objects(files, allow_patterns=allow_patterns):
+            assert not file.endswith(".bin") and ("bf16" not in file or file.endswith(".json"))
+            (tmp_path / "cache" / file).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "cache" / file).write_bytes((hub / file).read_bytes())
+        return tmp_path / "cache"
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    prior = sp.load_prior("me/model")
+    for name, weight in unet.state_dict().items():
+        assert torch.equal(prior.unet.state_dict()[name], weight.float())
+    assert prior(torch.rand(1, 1, 8, 8), 0.1).isfinite().all()
+
+
+def test_an_index_cannot_name_a_pickle(tmp_path):
+    index = next(saved(small_unet(), tmp_path, max_shard_size="100KB").glob("unet/*.index.json"))
+    shard = next(tmp_path.glob("unet/*.safetensors"))
+    torch.save(load_file(shard), shard.with_suffix(".bin"))
+    index.write_text(index.read_text().replace(shard.name, f"{shard.stem}.bin"))
+    with pytest.raises(ValueError, match="other formats can run code"):
+        sp.load_prior(tmp_path)
+
+
+def test_a_learned_time_embedding_gets_the_nearest_step(tmp_path):
+    """A table that holds the positional embedding must give what that embedding gives."""
+    positional = small_unet()
+    learned = small_unet(time_embedding_type="learned", num_train_timesteps=1000)
+    table = {"time_proj.weight": positional.time_proj(torch.arange(1000))}
+    learned.load_state_dict(positional.state_dict() | table)
+    first = sp.load_prior(saved(positional, tmp_path / "positional"))
+    second = sp.load_prior(saved(learned, tmp_path / "learned"))
+    y, sigma = torch.rand(1, 1, 16, 16), first.sigmas[200] / 2
+    assert torch.allclose(second(y, 1.001 * sigma), first(y, sigma), atol=1e-3)
+
+
+def test_a_diffusion_model_with_a_nan_weight_is_refused(tmp_path):
+    (unet := small_unet()).conv_out.bias.data[0] = torch.nan
+    with pytest.raises(ValueError, match="NaN"):
+        sp.load_prior(saved(unet, tmp_path))
 
 
 def test_a_local_grey_pipeline_takes_colour(pipeline):

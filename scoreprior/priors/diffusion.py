@@ -16,7 +16,8 @@ from scoreprior.priors.sources import CONFIG, locate
 from scoreprior.priors.storage import explaining
 from scoreprior.priors.white import WhitePrior, with_channels
 
-WEIGHTS = "diffusion_pytorch_model.safetensors"
+STEM = "diffusion_pytorch_model"
+VARIANTS = {None: STEM, "fp16": f"{STEM}.fp16", "bf16": f"{STEM}.bf16"}  # in order of preference
 PREDICTIONS = ("epsilon", "v_prediction", "sample")
 PIXELS_A_BATCH = 2**15
 
@@ -48,9 +49,12 @@ class DiffusionPrior(WhitePrior):
         """E[x | u], where u = x + sigma epsilon. Unlike the scheduler's, it is not clipped."""
         known = float(np.clip(sigma, self.sigmas[0], self.sigmas[-1]))
         step = np.interp(math.log(known), np.log(self.sigmas), np.arange(len(self.sigmas)))
+        steps = torch.tensor([step], dtype=torch.float32, device=u.device)
+        if self.unet.config.time_embedding_type == "learned":  # a table, of whole steps
+            steps, known = steps.round().long(), float(self.sigmas[round(step)])
         shrink, unet = 1 / math.hypot(1, known), self._on(u.device)
         sample = (u * shrink).to(unet.dtype, memory_format=torch.channels_last)
-        out = unet(sample, torch.tensor([step], dtype=torch.float32, device=u.device)).sample
+        out = unet(sample, steps).sample
         out = out[:, : u.shape[1]].to(u)  # further channels are a learned variance
         epsilon = {
             "epsilon": lambda: out,
@@ -77,18 +81,39 @@ def load_diffusion(folder: Path, name: str | Path, revision: str | None) -> Diff
             from diffusers import DDPMScheduler, UNet2DModel
         except ImportError as error:
             raise ValueError('it needs diffusers: in the clone, pip install ".[hub]"') from error
-    home = locate(name, revision, inside + WEIGHTS) / inside
+    home, variant = _fetch_weights(name, revision, inside)
     with explaining(name), torch.random.fork_rng([]):
-        if not (home / WEIGHTS).is_file():
-            raise ValueError(f"it has no {WEIGHTS}, and other formats can run code")
         unet, report = UNet2DModel.from_pretrained(
-            home, use_safetensors=True, low_cpu_mem_usage=False, output_loading_info=True
+            home,
+            variant=variant,
+            use_safetensors=True,
+            low_cpu_mem_usage=False,
+            output_loading_info=True,
         )
+        if not all(weight.isfinite().all() for weight in unet.parameters()):
+            raise ValueError("some of its weights are NaN or infinite")
         if misfits := [*report["missing_keys"], *report["unexpected_keys"]]:
             raise ValueError(f"its weights do not fit its {CONFIG}, as at {misfits[0]}")
         kept = DDPMScheduler.from_config(schedule).alphas_cumprod.double().numpy()
     sigmas = np.sqrt((1 - kept[kept > 0]) / kept[kept > 0])
     return DiffusionPrior(unet.requires_grad_(False), sigmas, schedule["prediction_type"])
+
+
+def _fetch_weights(name: str | Path, revision: str | None, inside: str) -> tuple[Path, str | None]:
+    """The folder and the variant of one set of safetensors, whole or in shards."""
+    index = f"{STEM}.safetensors.index*.json"
+    for variant, stem in VARIANTS.items():
+        weights = [f"{stem}.safetensors", f"{stem}-*.safetensors"]
+        home = locate(name, revision, [inside + file for file in (*weights, index)]) / inside
+        with explaining(name):
+            indices = (json.loads(path.read_bytes())["weight_map"] for path in home.glob(index))
+            safe = all(
+                file.endswith(".safetensors") for shards in indices for file in shards.values()
+            )
+        if safe and any(path for file in weights for path in home.glob(file)):
+            return home, variant
+    with explaining(name):
+        raise ValueError("its weights are not safetensors, and other formats can run code")
 
 
 def _checked_schedule(folder: Path, config: Path) -> dict[str, Any]:

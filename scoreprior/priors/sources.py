@@ -1,6 +1,7 @@
 """From a prior's name to a folder: bundled, local, or fetched from the Hugging Face Hub."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 BUNDLED = Path(__file__).parent / "weights"
@@ -15,9 +16,9 @@ OFFLINE = f"The bundled prior, {DEFAULT!r}, needs no download"
 
 
 def locate(
-    name: str | Path, revision: str | None = None, weights: str = "model.safetensors"
+    name: str | Path, revision: str | None = None, weights: Sequence[str] = ("model.safetensors",)
 ) -> Path:
-    """The folder of that name. From the Hub, it holds the descriptions and the `weights` file."""
+    """The folder of that name. From the Hub, it holds the descriptions and the `weights` files."""
     if name in NAMES or Path(name).is_dir():
         if revision is not None:
             raise ValueError(f"{name} is not on the Hub, so it has no revision")
@@ -27,7 +28,7 @@ def locate(
             f"{name} is not a prior: give a folder, a Hub repository as owner/name, or one of "
             + ", ".join(map(repr, NAMES))
         )
-    return _download(name, revision or PINNED.get(name), [*DESCRIPTIONS, weights])
+    return _download(name, revision or PINNED.get(name), [*DESCRIPTIONS, *weights])
 
 
 def _download(name: str, revision: str | None, files: list[str]) -> Path:
