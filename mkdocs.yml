@@ -53,6 +53,7 @@ nav:
   - How to:
       - Your own noise model: own-noise.md
       - Your own prior: own-prior.md
+      - DICOM, NIfTI, FITS and raw: other-formats.md
       - Deploy the Space: space.md
   - Reference:
       - API: api.md

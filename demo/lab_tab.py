@@ -141,7 +141,7 @@ def build(tab: gr.Tab, examples: Examples) -> None:
 
 
 def _scored(label: str, image: np.ndarray | None, clean: np.ndarray) -> gr.Image:
-    from scoreprior.cli.evaluation import psnr
+    from scoreprior.cli.evaluate import psnr
 
     if image is None:
         return gr.Image(None, label=label)

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from scoreprior.cli.options import parse_noise
+
 
 class Family(NamedTuple):
     name: str
@@ -43,10 +45,8 @@ class Choice(NamedTuple):
         return self.family.name + notes + ", plus Gaussian" * self.mixed
 
     def model(self, level: float, slope: float, added: float) -> Any:
-        from scoreprior.noise.spelling import parse  # here, so that the page comes up before torch
-
         first = f"{self.family.name}:{level}" + f",{slope}" * self.ramp
-        return parse(first + "+filter" * self.filtered + f"+gaussian:{added}" * self.mixed)
+        return parse_noise(first + "+filter" * self.filtered + f"+gaussian:{added}" * self.mixed)
 
     def code(self, level: float, slope: float, added: float) -> str:
         text = f"sp.{self.family.name}({level}" + f", slope={slope}" * self.ramp

@@ -1,5 +1,8 @@
 """Whole folders: what is skipped, what is paired, and what a second run does."""
 
+import io
+import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +10,9 @@ import pytest
 from conftest import CLEAN, NOISY, psnr
 from PIL import Image
 
+from scoreprior.cli import denoise as command
 from scoreprior.cli import main
-from scoreprior.cli.evaluation import find_pairs
-from scoreprior.io import files
+from scoreprior.cli.evaluate import find_pairs
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -29,7 +32,9 @@ def test_a_folder_run_names_the_images_that_it_cannot_read(capsys):
     save("a.png", "b.ppm")
     touch("c.jxl", "notes.txt", ".hidden.NEF", *(f"{number}.NEF" for number in range(5)))
     assert main(["denoise", "."]) == 0
-    assert capsys.readouterr().err.splitlines() == [
+    *skipped, advice = capsys.readouterr().err.splitlines()
+    assert advice.endswith("camera raw, see docs/other-formats.md")
+    assert skipped == [
         f"scoreprior: skipped {names} in .: not named as a format that is read"
         for names in ("c.jxl", "0.NEF, 1.NEF, 2.NEF and 2 more", "b.ppm")
     ]
@@ -57,7 +62,7 @@ def test_a_number_marks_a_result_only_beside_those_before_it(capsys):
     [[], ["-o", "out", "--std"], ["--prior", "default-small", "--noise", "gaussian:20+filter"]],
 )
 def test_a_run_that_was_stopped_carries_on(suffix, options, monkeypatch, capsys):
-    calls, denoise_picture = [], files.denoise_picture
+    calls, denoise_picture = [], command.denoise_picture
 
     def stopped_at_the_second(picture, **options):
         calls.append(picture)
@@ -65,7 +70,7 @@ def test_a_run_that_was_stopped_carries_on(suffix, options, monkeypatch, capsys)
             raise KeyboardInterrupt
         return denoise_picture(picture, **options)
 
-    monkeypatch.setattr(files, "denoise_picture", stopped_at_the_second)
+    monkeypatch.setattr(command, "denoise_picture", stopped_at_the_second)
     save(f"a.{suffix}", f"b.{suffix}")
     assert main(["denoise", ".", *options]) == 130
     capsys.readouterr()
@@ -97,6 +102,56 @@ def test_a_repeated_wildcard_does_not_denoise_the_results(capsys):
     assert "skipped a_denoised.tif: it is a result" in capsys.readouterr().err
     assert main(["denoise", "a_denoised.tif"]) == 0
     assert Path("a_denoised_denoised.tif").exists()
+
+
+def test_wildcards_that_the_shell_left_are_expanded(capsys):
+    save("in [1]/a.png", "in [1]/b.png", "in [1]/.hidden.png", "in [1]/c.tif")
+    assert main(["denoise", str(Path("in [1]/*.png").absolute()), "?.jpg", "-o", "out"]) == 1
+    out, err = capsys.readouterr()
+    assert [Path(line).name for line in out.split()] == ["a_denoised.png", "b_denoised.png"]
+    assert err.startswith("scoreprior: cannot read ?.jpg")
+
+
+def test_a_letter_that_the_output_cannot_encode_stops_nothing(monkeypatch):
+    save("λ_noisy.png", "λ_clean.png", "é.png")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert main(["denoise", "λ_noisy.png", "é.png"]) == main(["evaluate", "."]) == 0
+    assert written.getvalue().split()[:2] == [rb"\u03bb_noisy_denoised.png", b"\xe9_denoised.png"]
+
+
+def test_a_file_is_denoised_while_the_next_is_read_and_the_last_is_written(monkeypatch):
+    together = threading.Barrier(3, timeout=60)
+
+    def meeting_at(call, function):
+        calls = []
+
+        def wrapped(*arguments, **options):
+            calls.append(arguments)
+            if len(calls) == call:
+                together.wait()
+            return function(*arguments, **options)
+
+        return wrapped
+
+    for name, call in {"save_all": 1, "denoise_picture": 2, "read": 3}.items():
+        monkeypatch.setattr(command, name, meeting_at(call, getattr(command, name)))
+    for level in range(4):
+        save(f"{level}.png", pixels=np.full((4, 4), level, np.uint8))
+    assert main(["denoise", "."]) == 0
+    assert [Image.open(f"{n}_denoised.png").getpixel((0, 0)) for n in range(4)] == [0, 1, 2, 3]
+
+
+def test_each_result_that_cannot_be_written_is_named(capsys):
+    save("a.png", "b.png", "c.png")
+    Path("a_denoised.png").mkdir()
+    Path("c_denoised.png").mkdir()
+    assert main(["denoise", ".", "--overwrite"]) == 1
+    out, err = capsys.readouterr()
+    assert out == "b_denoised.png\n"
+    assert [line.split(": ")[2] for line in err.splitlines()] == [
+        f"cannot write {name}_denoised.png" for name in "ac"
+    ]
+    assert "partial" not in err
 
 
 def test_the_result_of_a_namesake_is_not_taken_for_done(capsys):

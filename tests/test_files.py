@@ -278,7 +278,9 @@ def test_a_file_cut_short_is_refused_by_name(suffix):
     path = Path(f"in.{suffix}")
     Image.fromarray(NOISY).save(path)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(ValueError, match=rf"^cannot read in\.{suffix}: [^\n]+$"):
+    with pytest.raises(
+        ValueError, match=rf"^cannot read in\.{suffix}: it is (cut short|not a PNG)"
+    ):
         sp.denoise_file(path)
 
 
@@ -288,8 +290,26 @@ def test_the_limit_is_checked_from_the_header(side):
         file.write(b"\x89PNG\r\n\x1a\n")
         PngImagePlugin.putchunk(file, b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0))
         PngImagePlugin.putchunk(file, b"IDAT", zlib.compress(b""))
-    with pytest.raises(ValueError, match="the limit is 256 MP"):
+    with pytest.raises(ValueError, match=f"it has {side**2:,} pixels, and the limit is 256 MP"):
         sp.denoise_file("huge.png")
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("IM0001", bytes(128) + b"DICM"),
+        ("ct.dcm", b"II*\0" + bytes(124) + b"DICM"),
+        ("brain.nii.gz", zlib.compress(bytes(348), wbits=31)),
+        ("sky.fits", b"SIMPLE  =                    T"),
+        ("photo.CR2", imagecodecs.tiff_encode(np.array(NOISY[:8, :8]))),
+    ],
+    ids=["dicom", "dicom with a TIFF header", "nifti", "fits", "raw with a preview"],
+)
+def test_the_refusal_of_another_format_points_to_its_page(name, start):
+    Path(name).write_bytes(start + bytes(100))
+    with pytest.raises(ValueError, match=r"see docs/[\w-]+\.md$") as refusal:
+        sp.denoise_file(name)
+    assert (Path(__file__).parents[1] / str(refusal.value).split()[-1]).is_file()
 
 
 def test_the_limit_counts_every_page():

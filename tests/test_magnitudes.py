@@ -10,7 +10,7 @@ from scipy import stats
 from skimage import data
 
 import scoreprior as sp
-from scoreprior.noise.spelling import parse
+from scoreprior.cli.options import parse_noise
 
 PHANTOM = torch.tensor(200 * data.shepp_logan_phantom()[::2, ::2]).float()
 PHOTO = torch.tensor(data.camera()[100:228, 200:328]).float()
@@ -47,8 +47,8 @@ def test_the_density_the_score_and_the_moments_are_those_of_the_law(model, law, 
 
 
 def test_the_command_line_spells_them():
-    assert parse("rician:10") == sp.Rician(10)
-    assert parse("nakagami:2+gaussian:3") == sp.PlusGaussian(sp.Nakagami(2), 3)
+    assert parse_noise("rician:10") == sp.Rician(10)
+    assert parse_noise("nakagami:2+gaussian:3") == sp.PlusGaussian(sp.Nakagami(2), 3)
 
 
 @pytest.mark.parametrize("method", ["tweedie", "scoredvi"])

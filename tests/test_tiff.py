@@ -108,7 +108,9 @@ def test_the_limit_counts_bands_from_the_header(planar):
     no_tiles = iter([b"no pixels"] * 200)
     layout = {"photometric": "minisblack", "planarconfig": planar, "tile": (4000, 4000)}
     tifffile.imwrite("in.tif", no_tiles, shape=shape, dtype="u1", compression="zlib", **layout)
-    with pytest.raises(ValueError, match=r"800\.0 MP, and the limit is 256 MP .* 200 bands"):
+    with pytest.raises(
+        ValueError, match=r"800,000,000 pixels, and the limit is 256 MP .* 200 bands"
+    ):
         read(Path("in.tif"))
 
 

@@ -4,7 +4,7 @@ import torch
 from skimage import data
 from torch import Generator, Tensor
 
-from scoreprior.cli import evaluation
+from scoreprior.cli import evaluate
 from scoreprior.images.devices import choose_device
 from scoreprior.noise import NoiseModel
 from scoreprior.training.randomness import Random
@@ -36,4 +36,4 @@ def through_a_camera(x: Tensor, grain: float = 0.06) -> tuple[Tensor, Tensor]:
 
 def psnr(estimate: Tensor, truth: Tensor) -> float:
     """In dB, on 0..255. 3 dB more means half the squared error."""
-    return evaluation.psnr(estimate.clamp(0, 255).numpy(force=True), truth.numpy(force=True), 255)
+    return evaluate.psnr(estimate.clamp(0, 255).numpy(force=True), truth.numpy(force=True), 255)

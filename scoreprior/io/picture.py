@@ -73,10 +73,14 @@ class Picture:
     """What a PNG or TIFF that is written from this picture names as its maker."""
 
 
+class UnreadableError(ValueError):
+    """Why a file is refused, in words for its owner. A decoder's own errors are not such words."""
+
+
 def check_size(pixels: int, most: int, bands: int = 1) -> None:
     """Refuse a file from the pixel count in its header, over all its pages."""
     if pixels > most:
-        problem = f"it has {pixels / 1e6:,.1f} MP, and the limit is {most / 1e6:g} MP"
+        problem = f"it has {pixels:,} pixels, and the limit is {most / 1e6:g} MP"
         if bands > BANDS_A_PIXEL:
             problem += f" (every {BANDS_A_PIXEL} of its {bands} bands count as one image)"
-        raise ValueError(problem)
+        raise UnreadableError(problem)

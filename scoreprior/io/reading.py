@@ -12,13 +12,18 @@ import tifffile
 from PIL import Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from scoreprior.io import exif
-from scoreprior.io.picture import CHANNELS, MOST_PIXELS, Colours, Page, Picture, check_size
+from scoreprior.io.names import OTHER_FORMATS, SUFFIXES, is_other_format
+from scoreprior.io.picture import (
+    CHANNELS,
+    MOST_PIXELS,
+    Colours,
+    Page,
+    Picture,
+    UnreadableError,
+    check_size,
+)
 from scoreprior.io.tiff import read_tiff
 
-SUFFIXES = {
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".webp", ".avif", ".bmp", ".gif"),
-    *(".tif", ".tiff", ".btf", ".tf8", ".stk", ".lsm", ".heic", ".heif", ".hif"),
-}
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
 UNSTATED = 2  # among H.273's colour codes
 _opening = threading.Lock()
@@ -36,12 +41,22 @@ def read(path: Path, most_pixels: int = MOST_PIXELS) -> Picture:
                 return _read_other(path, image, most_pixels)
         with tiff:
             return read_tiff(tiff, most_pixels)
-    except UnidentifiedImageError as error:
-        kinds = "PNG, JPEG, TIFF, WebP, AVIF, HEIC, BMP or GIF"
-        raise ValueError(f"cannot read {path}: it is not a {kinds} image") from error
     except Exception as error:  # each decoder has its own errors for a damaged file
-        reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or "it is damaged"
-        raise ValueError(f"cannot read {path}: {reason}") from error
+        raise ValueError(f"cannot read {path}: {_reason(path, error)}") from error
+
+
+def _reason(path: Path, error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return str(error.strerror)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    if is_other_format(path):  # even if it begins like a TIFF, as DICOM and raw files often do
+        return f"its format needs a library of its own. {OTHER_FORMATS}"
+    if isinstance(error, UnidentifiedImageError):
+        return f"it is not a PNG, JPEG, TIFF, WebP, AVIF, HEIC, BMP or GIF image. {OTHER_FORMATS}"
+    if isinstance(error, UnreadableError):
+        return str(error)
+    return "it is cut short or damaged, or is stored in a way that is not supported"
 
 
 def software(path: Path) -> str | None:
@@ -79,7 +94,9 @@ def _read_other(path: Path, image: ImageFile.ImageFile, most_pixels: int) -> Pic
     check_size(image.width * image.height, most_pixels)
     # The further images in a camera's MPO or HEIC file are previews and depth maps.
     if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
-        raise ValueError("it is an animation; save its frames as separate images or a TIFF stack")
+        raise UnreadableError(
+            "it is an animation; save its frames as separate images or a TIFF stack"
+        )
     samples = np.atleast_3d(_decode(path, image))
     count = samples.shape[2]
     colours: Colours = "CMYK" if image.mode == "CMYK" else "RGB" if count > 2 else "GRAY"

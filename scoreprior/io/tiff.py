@@ -13,6 +13,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from scoreprior.io import exif, geotiff
 from scoreprior.io.alpha import without_false_alpha
+from scoreprior.io.names import OTHER_FORMATS, RAW_SUFFIXES
 from scoreprior.io.picture import (
     BANDS_A_PIXEL,
     CHANNELS,
@@ -20,6 +21,7 @@ from scoreprior.io.picture import (
     Colours,
     Page,
     Picture,
+    UnreadableError,
     check_size,
 )
 
@@ -35,10 +37,11 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
     # tifffile stops quietly where the chain of pages breaks. A whole chain ends in a zero.
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if not pages or tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
-        raise ValueError(f"it is cut short or damaged after {len(pages)} of its pages")
+        raise UnreadableError(f"it is cut short or damaged after {len(pages)} of its pages")
     first = pages[0]
-    if first.is_dng or (first.is_reduced and first.subifds):
-        raise ValueError("it is a camera's raw file; develop it to a 16-bit TIFF first")
+    raw = first.is_dng or (first.is_reduced and first.subifds)
+    if raw or tiff.filename.lower().endswith(RAW_SUFFIXES):  # some begin with a full-size preview
+        raise UnreadableError(f"it is a camera's raw file. {OTHER_FORMATS}")
     if not tiff.is_ome:  # which finds its planes by their place in the chain
         pages = [page for page in pages if not page.is_reduced] or [first]
     # ImageJ and MetaMorph can store a whole stack behind the first page's header.
@@ -75,7 +78,7 @@ def _check_whole(tiff: tifffile.TiffFile, sources: list[tuple[Any, tifffile.Tiff
             strips = zip(page.dataoffsets, page.databytecounts, strict=False)
             end = max((start + length for start, length in strips), default=math.inf)
         if end > tiff.filehandle.size and not tiff.is_lsm:  # which overstates its strips' lengths
-            raise ValueError("it is cut short, and ends before its pixels do")
+            raise UnreadableError("it is cut short, and ends before its pixels do")
 
     # Where a stack behind one header is cut short, tifffile falls back to the first image.
     stated = tiff.imagej_metadata or {}
@@ -84,7 +87,7 @@ def _check_whole(tiff: tifffile.TiffFile, sources: list[tuple[Any, tifffile.Tiff
         listed //= page.samplesperpixel
     if listed > 1 and len(sources) == 1 and source is page:
         if page.is_contiguous and page.offset < end < tiff.filehandle.size:
-            raise ValueError(f"it is cut short or damaged: it should hold {listed} images")
+            raise UnreadableError(f"it is cut short or damaged: it should hold {listed} images")
         warnings.warn(
             f"{tiff.filename} lists {listed} images but holds one: it is either cut short or "
             "one image taken from a stack",
@@ -98,7 +101,9 @@ def _settings(
     description = page.description
     if page.is_ome:
         if len(set(OME_FILE.findall(description))) > 1:
-            raise ValueError("it is one part of a multi-file OME data set; export that as one file")
+            raise UnreadableError(
+                "it is one part of a multi-file OME data set; export that as one file"
+            )
         # Planes name the file that holds them, which would lead readers back to the noisy one.
         description = OME_FILE.sub("", description)
     elif page.is_shaped and (sideways or packed):
@@ -123,7 +128,7 @@ def _settings(
 def _page(samples: np.ndarray, page: tifffile.TiffPage, settings: dict[str, Any]) -> Page:
     kind = page.photometric if "PhotometricInterpretation" in page.tags else PHOTOMETRIC.MINISBLACK
     if samples.dtype.kind == "c":
-        raise ValueError("its pixels are complex numbers; save their magnitude")
+        raise UnreadableError("its pixels are complex numbers; save their magnitude")
     if page.bitspersample in (1, 2, 4) and kind != PHOTOMETRIC.PALETTE:
         samples = samples.astype(np.uint8) * (255 // (2**page.bitspersample - 1))
     pixels, alpha = samples, None
@@ -144,8 +149,9 @@ def _page(samples: np.ndarray, page: tifffile.TiffPage, settings: dict[str, Any]
     elif kind == PHOTOMETRIC.SEPARATED:
         colours = "CMYK"
     elif kind not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
-        raise ValueError(
-            f"it has a page of kind {getattr(kind, 'name', kind)}, not grey, RGB or CMYK"
+        raise UnreadableError(
+            f"it has a page whose colours are {getattr(kind, 'name', 'unknown')}; "
+            "convert it to grey, RGB or CMYK"
         )
     stated = "XResolution" in page.tags and page.resolutionunit in (
         RESUNIT.INCH,

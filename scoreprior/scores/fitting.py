@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from scoreprior.images.arrays import Canvas, ChannelAxis
 from scoreprior.images.devices import choose_device
-from scoreprior.io.files import is_result
+from scoreprior.io.names import is_result
 from scoreprior.io.reading import image_files, read
 from scoreprior.noise import NoiseModel
 from scoreprior.priors.bundled.score import Score

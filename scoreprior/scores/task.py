@@ -56,9 +56,11 @@ class ScoreTask(Task):
             check_photons(noise, level)
             share = max(ADDED, MERGING * (noise.quantum / level) ** 0.5)
             self.added = 0.0 if noise.smooth else share * unit
-        whole = PlusGaussian(noise, self.added) if self.added else noise
-        self.shape = {"channels": len(images[0]), **_conditioning(whole, level, top)}
-        self.images = [self._whitened(image) for image in images]
+        total = PlusGaussian(noise, self.added) if self.added else noise
+        self.shape = {"channels": len(images[0]), **_conditioning(total, level, top)}
+        with torch.random.fork_rng([]):  # building a net draws numbers, which are the caller's
+            self.whiten = self.new_net().whiten
+        self.images = [self.whiten(image) for image in images]
         self.areas = [image[0].numel() for image in images]
         self.record = asdict(recipe) | {
             "loss": loss,
@@ -88,9 +90,6 @@ class ScoreTask(Task):
         score.noise = self.noise
         return score
 
-    def _whitened(self, y: Tensor) -> Tensor:
-        return kernels.apply(self.shape["whitening"], y) / self.shape["unit"]
-
     def _batch(self, rng: Random) -> Tensor:
         count = max(1, round(self.recipe.batch * min(1, CROP / self.side)))
         crops = []
@@ -100,7 +99,7 @@ class ScoreTask(Task):
             crop = crop.flip([axis for axis in (1, 2) if rng.chance(0.5)])
             crops.append(crop.mT if rng.chance(0.5) else crop)
         batch = torch.stack(crops)
-        return batch + self._whitened(self.added * rng.normal(*batch.shape))
+        return batch + self.whiten(self.added * rng.normal(*batch.shape))
 
 
 def _flat_noise(noise: NoiseModel, level: float, side: int = 512) -> Tensor:

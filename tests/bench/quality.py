@@ -16,7 +16,7 @@ from sixteen import crop
 from skimage.restoration import denoise_nl_means
 
 import scoreprior as sp
-from scoreprior.cli.evaluation import find_pairs, psnr
+from scoreprior.cli.evaluate import find_pairs, psnr
 
 SIGMA, REAL_PAIRS = 25, 20
 # These expect white noise. On a phone's, each does best when told this multiple of the true std.

@@ -13,10 +13,10 @@ import torch
 from PIL import Image
 
 import scoreprior as sp
-from scoreprior.cli.evaluation import psnr
+from scoreprior.cli.evaluate import psnr
+from scoreprior.cli.options import parse_noise
 from scoreprior.io.atomic import replacing
 from scoreprior.noise import kernels
-from scoreprior.noise.spelling import parse
 from scoreprior.noise.stabilising import Stabiliser
 
 FAMILIES = ["gamma:26", "poisson:0.2", "rayleigh:0.3"]
@@ -81,7 +81,8 @@ def main(folder, results):
     done = json.loads(results.read_text()) if results.exists() else {}
     print("| Model, dB |", " | ".join(ROUTES), "|\n" + "|---" * (1 + len(ROUTES)) + "|")
     for name in MODELS:
-        model, generator, row = parse(name), torch.Generator().manual_seed(0), done.get(name, {})
+        model, row = parse_noise(name), done.get(name, {})
+        generator = torch.Generator().manual_seed(0)
         noisy = [model.sample(x, generator) for x in clean]
         for column, (route, applies) in ROUTES.items():
             if applies(name) and column not in row:

@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,22 +11,35 @@ from typing import Any, NamedTuple
 import numpy as np
 from skimage.metrics import structural_similarity
 
-from scoreprior.cli.batch import originals, say_skipped
+from scoreprior.cli.inputs import originals, say_skipped
+from scoreprior.cli.options import denoise_options
 from scoreprior.denoising import denoise
-from scoreprior.io.files import denoise_picture, plain_stem
+from scoreprior.io.files import denoise_picture
+from scoreprior.io.names import SUFFIXES, plain_stem
 from scoreprior.io.picture import Picture
-from scoreprior.io.reading import SUFFIXES, read
+from scoreprior.io.reading import read
 from scoreprior.io.rendering import has_white, white
 
 SSIM_WINDOW = 11
 CLEAN_FOLDERS = ("clean", "gt", "ground_truth", "groundtruth")
 
 
-class Score(NamedTuple):
+class Metrics(NamedTuple):
     noisy_psnr: float
     psnr: float
     ssim: float
     seconds: float
+
+
+def run(arguments: Namespace) -> None:
+    row = "{:8.2f} {:8.2f} {:7.4f} {:8.3f}  {}"
+    table: list[Metrics] = []
+    for name, metrics in evaluate(arguments.folder, **denoise_options(arguments)):
+        if not table:
+            print("noisy dB       dB    SSIM  seconds  image")
+        table.append(metrics)
+        print(row.format(*metrics, name), flush=True)
+    print(row.format(*np.mean(table, axis=0), f"mean of {len(table)}"))
 
 
 def find_pairs(folder: Path) -> dict[str, tuple[Path, Path]]:
@@ -82,8 +96,8 @@ def _by_name(paths: list[Path], name_of: Callable[[Path], str]) -> dict[str, Pat
     return found
 
 
-def evaluate(folder: Path, **options: Any) -> Iterator[tuple[str, Score]]:
-    """Each pair's name and score. The time is that of denoising alone, with the net loaded."""
+def evaluate(folder: Path, **options: Any) -> Iterator[tuple[str, Metrics]]:
+    """Each pair's name and metrics. The time is that of denoising alone, with the net loaded."""
     pairs = find_pairs(folder)
     denoise(np.eye(16), device=options.get("device"))
     for name, paths in pairs.items():
@@ -94,14 +108,14 @@ def evaluate(folder: Path, **options: Any) -> Iterator[tuple[str, Score]]:
         if any(np.isnan(page.pixels).any() for page in noisy.pages + clean.pages):
             raise ValueError(f"{paths[0]} or {paths[1]} holds NaN, which cannot be scored")
         start = time.perf_counter()
-        result, _ = denoise_picture(noisy, **options)
+        result, _ = denoise_picture(noisy, std=False, **options)
         seconds = time.perf_counter() - start
         pixels = clean.pages[0].pixels
         y, estimate, x = map(_planes, (noisy, result, clean))
         peak = white(pixels) if has_white(pixels) else float(np.ptp(x)) or 1.0
         yield (
             name,
-            Score(psnr(y, x, peak), psnr(estimate, x, peak), ssim(estimate, x, peak), seconds),
+            Metrics(psnr(y, x, peak), psnr(estimate, x, peak), ssim(estimate, x, peak), seconds),
         )
 
 
