@@ -263,6 +263,7 @@ def test_an_animation_is_refused(suffix):
         (np.float32(NOISY), "rgb", "out.png", r"range of float32 values; use \.tif"),
         (np.zeros((1, 20000), np.uint8), "minisblack", "out.webp", "at most 16383"),
         (STACK[0], "minisblack", "out.jpg", "almost black"),
+        (NOISY, "rgb", "in.tif/out.png", r"in\.tif is a file, not a folder"),
         (NOISY, "rgb", "out.bmp", r"must end in \.png"),
     ],
 )

@@ -63,6 +63,8 @@ def checked_targets(
             raise ValueError(f"cannot write {std}: the std needs a .tif file of its own")
         formats[std] = "TIFF"
     for path in formats:
+        if file := next(filter(Path.is_file, path.parents), None):
+            raise ValueError(f"cannot write {path}: {file} is a file, not a folder")
         if path.exists() and not overwrite:
             raise ValueError(f"{path} exists; to replace it, use --overwrite or overwrite=True")
     return formats
