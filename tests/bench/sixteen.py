@@ -1,21 +1,24 @@
-"""The sixteen noise models by every route: python tests/bench/sixteen.py KODAK RESULTS.json
+"""The sixteen noise models by every route: python tests/bench/sixteen.py FOLDER RESULTS.json
 
-KODAK holds clean PNGs, whose central 256 pixels are used. Each figure is saved when it is
-measured, so repeating the command resumes. It prints the table of docs/benchmarks.md.
+It adds each noise to the clean images in FOLDER, and prints the table of docs/benchmarks.md.
+Each figure is saved when it is measured, so repeating the command resumes.
 """
 
+import argparse
+import hashlib
 import json
-import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 
 import scoreprior as sp
 from scoreprior.cli.evaluate import psnr
 from scoreprior.cli.options import parse_noise
 from scoreprior.io.atomic import replacing
+from scoreprior.io.reading import image_files, read
+from scoreprior.io.rendering import plain, white
 from scoreprior.noise import kernels
 from scoreprior.noise.stabilising import Stabiliser
 
@@ -51,8 +54,9 @@ def bm3d_stabilised(noisy, model):
             patches = ((flat - flat.mean()) / flat.std()).view(64, 16, 64, 16).transpose(1, 2)
             power = torch.fft.fft2(patches).abs().square().mean((0, 1))
             taps = torch.fft.fftshift(torch.fft.ifft2(power.sqrt() / 16).real)
-            response = kernels.apply(taps.numpy(), torch.eye(1, 256**2).view(256, 256))
-            spectrum = 256**2 * torch.fft.fft2(response).abs().square().numpy()
+            impulse = torch.eye(1, y[0].numel()).view_as(y[0])
+            response = kernels.apply(taps.numpy(), impulse)
+            spectrum = impulse.numel() * torch.fft.fft2(response).abs().square().numpy()
         yield transform.inverse(torch.tensor(bm3d.bm3d_rgb(t, spectrum))).permute(2, 0, 1)
 
 
@@ -70,30 +74,70 @@ ROUTES = {
 }
 
 
+def whole(path):
+    """A (3, H, W) tensor on 0..255. A grey image gets three equal channels."""
+    pixels = plain(read(path).pages[0]).groups()[0]
+    image = torch.tensor(np.float32(pixels * (255 / white(pixels))))
+    return image.permute(2, 0, 1).expand(3, -1, -1).contiguous()
+
+
 def crop(path):
-    image = np.array(Image.open(path).convert("RGB"), np.float32)
-    top, left = ((side - 256) // 2 for side in image.shape[:2])
-    return torch.tensor(image[top : top + 256, left : left + 256]).permute(2, 0, 1).contiguous()
+    image = whole(path)
+    top, left = (max(0, side - 256) // 2 for side in image.shape[1:])
+    return image[:, top : top + 256, left : left + 256].contiguous()
 
 
-def main(folder, results):
-    clean = [crop(path) for path in sorted(folder.glob("*.png"))]
+def table(clean, models, columns, results):
+    """Its lines. Saved figures count only for the very same pixels."""
+    pixels = hashlib.sha256(b"".join(x.numpy().tobytes() for x in clean)).hexdigest()[:12]
     done = json.loads(results.read_text()) if results.exists() else {}
-    print("| Model, dB |", " | ".join(ROUTES), "|\n" + "|---" * (1 + len(ROUTES)) + "|")
-    for name in MODELS:
-        model, row = parse_noise(name), done.get(name, {})
+    yield f"| Model, dB | {' | '.join(columns)} |\n" + "|---" * (1 + len(columns)) + "|"
+    for name in models:
+        model, row = parse_noise(name), done.setdefault(f"{name} on {pixels}", {})
         generator = torch.Generator().manual_seed(0)
         noisy = [model.sample(x, generator) for x in clean]
-        for column, (route, applies) in ROUTES.items():
+        for column in columns:
+            route, applies = ROUTES[column]
             if applies(name) and column not in row:
                 pairs = zip(route(noisy, model), clean, strict=True)
                 scores = [psnr(e.clamp(0, 255).numpy(), x.numpy(), 255) for e, x in pairs]
                 row[column] = np.mean(scores)
                 with replacing(results) as scratch:
-                    scratch.write_text(json.dumps(done := done | {name: row}))
-        cells = [f"{row[column]:.2f}" if column in row else "" for column in ROUTES]
-        print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
+                    scratch.write_text(json.dumps(done))
+        cells = [f"{row[column]:.2f}" if column in row else "" for column in columns]
+        yield f"| `{name}` | {' | '.join(cells)} |"
+
+
+def main():
+    rows = "\n".join(f"{number:4}  {name}" for number, name in enumerate(MODELS, 1))
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog=f"rows, as the paper numbers them:\n{rows}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add, numbers = parser.add_argument, range(1, 17)
+    add("folder", type=Path, help="of clean images")
+    add("results", type=Path, help="a JSON file, which keeps the figures")
+    add("--rows", nargs="+", type=int, choices=numbers, default=numbers, metavar="N", help="1-16")
+    add(
+        "--columns",
+        nargs="+",
+        choices=ROUTES,
+        default=[*ROUTES],
+        metavar="NAME",
+        help="%(choices)s",
+    )
+    add("--whole", action="store_true", help="whole images, and not their central 256 pixels")
+    given = parser.parse_args()
+    if "BM3D" in given.columns and not find_spec("bm3d"):
+        parser.error('BM3D needs `pip install -e ".[bench]"`; or leave it out of --columns')
+    try:
+        clean = [(whole if given.whole else crop)(path) for path in image_files(given.folder)]
+        for line in table(clean, [MODELS[n - 1] for n in given.rows], given.columns, given.results):
+            print(line, flush=True)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main()
