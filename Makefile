@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs space hub
+.PHONY: demo test lint docs site space hub
 
 demo: .venv/.demo
 	$(BIN)/scoreprior demo
@@ -16,6 +16,9 @@ lint: .venv/.test
 
 docs: .venv/.docs
 	$(BIN)/mkdocs build --strict
+
+site: .venv/.docs
+	$(BIN)/mkdocs serve --open
 
 space hub: .venv/.demo
 	$(BIN)/python scripts/stage.py $@ build/$@

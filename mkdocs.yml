@@ -1,7 +1,9 @@
 site_name: scoreprior
 site_description: Image denoising with score functions
+site_url: !ENV [SCOREPRIOR_SITE, ""]
 repo_url: !ENV [SCOREPRIOR_REPO, ""]
 edit_uri: ""
+use_directory_urls: false  # so that the links also work from disk
 theme:
   name: material
   font: false
@@ -12,10 +14,12 @@ theme:
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
 extra_css: [style.css]
-hooks: [scripts/site_hooks.py]
+hooks: [scripts/website/hooks.py]
 watch: [notebooks, scoreprior]
 plugins:
-  - search
+  - search:
+      # Words also end at punctuation, but 1.10 and Gamma.invert are each one word.
+      separator: '[\s\-,;:=\[\]()"/]+|\.(?!\w)|(?<![A-Z]\w*)\.(?!\d)'
   - mkdocstrings:
       handlers:
         python:
@@ -41,6 +45,8 @@ nav:
       - 8. Score priors: course/08_score_priors.md
       - 9. The ELBO: course/09_elbo.md
       - 10. ScoreDVI on a photo: course/10_scoredvi.md
+      - 11. Following the score: course/11_sampling.md
+      - 12. One denoiser, many problems: course/12_inverse_problems.md
       - Equations: equations.md
       - Errata: errata.md
   - Manual:

@@ -110,7 +110,7 @@ def footer(notebooks: dict[str, str]) -> gr.Code:
 
     def address(stem: str) -> str:
         if site:
-            return f"{site.rstrip('/')}/course/{stem}/"
+            return f"{site.rstrip('/')}/course/{stem}.html"
         return "gradio_api/file=" + quote((NOTEBOOKS / f"{stem}.py").as_posix())
 
     links = (

@@ -19,7 +19,7 @@
 # %%
 from pathlib import Path
 
-from skimage import io
+from skimage import io, metrics
 
 import scoreprior as sp
 from scoreprior import course, plots
@@ -27,6 +27,8 @@ from scoreprior import course, plots
 clean = course.photo("chelsea", 256)
 noisy = course.draw(sp.Gaussian(25), clean)
 result = sp.denoise(noisy)
+# Figure: A cat's face under heavy noise, the same face denoised, and a map of the posterior std,
+# which is highest in the fur and along edges.
 plots.pictures({"Noisy": noisy, "Denoised": result.image}, clean, {"Posterior std": result.std})
 
 # %% [markdown]
@@ -64,7 +66,7 @@ assert 0.84 < covered < 0.96
 #
 # Put its path below. Until then we use a photo from the Hubble telescope, whose noise is its own.
 # `denoise_file` keeps the file's depth, transparency and metadata, and saves the std as a TIFF of
-# floats.
+# floats. The pictures below are brightened, so that the noise shows.
 
 # %%
 source = Path("hubble.png")  # or your own: Path("photo.jpg")
@@ -72,12 +74,16 @@ if source.name == "hubble.png" and not source.exists():
     io.imsave(source, course.photo("hubble_deep_field").movedim(0, -1).byte().numpy())
 
 target = sp.denoise_file(source, std="std.tif", overwrite=True)
+# Figure: A field of galaxies on a grainy sky, the same field on a smooth sky, and a map of the
+# posterior std.
 plots.files({"Before": source, "After": target}, "std.tif")
 
 # %% [markdown]
 # The next notebook shows why one pass of a net can do this. The course follows the supplements of
-# two papers. Numbers such as 1.2 are sections of the first, by Xie, Yuan, Dong and Li (2023).
-# Numbers such as S1 are equations of the second, ScoreDVI, by Cheng, Liu and Tan (2023).
+# two papers. Numbers such as 1.2 are sections of the first, by
+# [Xie, Yuan, Dong and Li (2023)](https://arxiv.org/abs/2304.08384). Numbers such as S1 are
+# equations of the second, ScoreDVI, by
+# [Cheng, Liu and Tan (2023)](https://arxiv.org/abs/2308.04682).
 #
 # The photos in this course are scikit-image's: the cat is by Stefan van der Walt and the coffee by
 # Rachel Michetti (both CC0), and the others are NASA's.
@@ -103,3 +109,27 @@ plots.files({"Before": source, "After": target}, "std.tif")
 # gives a squared error of $7^2 + (25^2 - 7^2)/4 = 193$, or 25.3 dB.
 #
 # </details>
+#
+# **3.** *In code.* Write the PSNR of an estimate. The cell checks your answer when you run it, as
+# one does in every notebook.
+
+
+# %%
+def psnr(estimate, truth):
+    return None  # your answer
+
+
+truth = metrics.peak_signal_noise_ratio(clean.numpy(), noisy.numpy(), data_range=255)
+course.check(psnr(noisy, clean), truth)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def psnr(estimate, truth):
+#     return 10 * (255**2 / (estimate - truth).square().mean()).log10()
+# ```
+#
+# </details>
+#
+# Next: [the score, and Tweedie's formula](01_tweedie.py).

@@ -27,7 +27,9 @@ sigma = 25
 toy = sp.Toy(sp.Gaussian(sigma))  # one pixel: sums over a grid of x give everything exactly
 y = torch.linspace(0, 260, 261).double()
 
-left, middle, right = plots.row(3, width=3.4)
+# Figure: Three curves. The density of clean values has two bumps, that of noisy values has two
+# wider ones, and the score crosses zero at each peak and in the valley between.
+left, middle, right = plots.row(3, width=3.6)
 plots.curves(toy.x, {"$p(x)$": toy.prior}, "clean value $x$", "density", left, xlim=(0, 260))
 plots.curves(y, {"$p(y)$": toy.density(y)}, "noisy value $y$", "density", middle)
 plots.curves(y, {"$s(y)$": toy.score(y), "zero": 0 * y}, "noisy value $y$", "score", right)
@@ -73,17 +75,17 @@ plots.curves(y, {"$s(y)$": toy.score(y), "zero": 0 * y}, "noisy value $y$", "sco
 # $$
 #
 # **Step 2.** The noisy density is $p(y) = \int p(y \mid x)\, p(x)\, dx$. The Gaussian's gradient
-# is bounded, so we may differentiate under the integral. This is S1:
+# is bounded, so we may differentiate under the integral:
 #
 # $$
-# \nabla_y p(y) = \Sigma^{-1} \int (x - y)\, p(y \mid x)\, p(x)\, dx.
+# \nabla_y p(y) = \Sigma^{-1} \int (x - y)\, p(y \mid x)\, p(x)\, dx. \tag{S1}
 # $$
 #
 # **Step 3.** Divide by $p(y)$. The left side becomes the score. On the right, Bayes' rule turns
-# the two densities into the posterior, whose integral against $x - y$ is $m - y$. This is S2:
+# the two densities into the posterior, whose integral against $x - y$ is $m - y$:
 #
 # $$
-# s(y) = \Sigma^{-1} (E[x \mid y] - y), \qquad E[x \mid y] = y + \Sigma\, s(y).
+# s(y) = \Sigma^{-1} (E[x \mid y] - y), \qquad E[x \mid y] = y + \Sigma\, s(y). \tag{S2}
 # $$
 #
 # The prior has gone. Read one way, the score of noisy images is a denoiser. Read the other way, a
@@ -95,6 +97,8 @@ plots.curves(y, {"$s(y)$": toy.score(y), "zero": 0 * y}, "noisy value $y$", "sco
 tweedie = y + sigma**2 * toy.score(y)
 assert torch.allclose(tweedie, toy.expect(y), atol=1e-3)
 named = {r"$E[x \mid y]$": toy.expect(y), r"$y + \sigma^2 s(y)$": tweedie, "$y$ itself": y}
+# Figure: The posterior mean and Tweedie's formula lie on one S-shaped curve, which pulls noisy
+# values towards the nearer bump.
 plots.curves(y, named, "noisy value $y$", "estimate of $x$")
 
 # %% [markdown]
@@ -120,6 +124,8 @@ posteriors = likelihood.log_prob(points[:, None]).softmax(1)
 means = posteriors @ ring
 assert torch.allclose(points + scores @ Sigma, means)
 
+# Figure: Two fields of arrows around a ring of clean points. The scores point across the noise's
+# long axis, and the steps point along it and end on or inside the ring.
 left, right = plots.row(2, height=4)
 plots.arrows(ring, points, points + 0.03 * scores, "The score, shortened", left)
 plots.arrows(ring, points, points + scores @ Sigma, r"The step $\Sigma\,s(y)$", right)
@@ -173,6 +179,8 @@ clean, model = course.photo(), sp.Gaussian(sigma)
 noisy = course.draw(model, clean)
 result = sp.denoise(noisy, noise=model)
 shown = {"Noisy": noisy, r"$y + \sigma^2 s$": noisy + sigma**2 * result.score}
+# Figure: A noisy portrait, the clean-looking result of one step along the score, and the score
+# itself, which looks like noise.
 plots.pictures(shown, clean, {"Score, green channel": result.score[1]}, "per grey level")
 
 u, step = course.draw(sp.Gaussian(1), 0 * clean, seed=1), 3
@@ -220,3 +228,28 @@ assert max(rms.values()) < 1.25 * min(rms.values())
 # $dm/dy = \mathrm{Var}[x \mid y] / \sigma^2$, and a variance is not negative.
 #
 # </details>
+#
+# **4.** *In code.* Find the one-pixel toy's posterior variance from its score alone. Take the slope
+# of the score over a small step, such as 0.01.
+
+
+# %%
+def posterior_variance(score, y, sigma):
+    return None  # your answer
+
+
+y = torch.linspace(40, 220, 19).double()
+course.check(posterior_variance(toy.score, y, sigma), toy.variance(y), within=1)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def posterior_variance(score, y, sigma):
+#     H = (score(y + 0.01) - score(y - 0.01)) / 0.02
+#     return sigma**2 + sigma**4 * H
+# ```
+#
+# </details>
+#
+# Next: [inverting the score of any noise](02_inversion.py).

@@ -33,6 +33,8 @@ named = {
     "the score, inverted": toy.estimate(y),
     "Tweedie, with std 25": y + 25**2 * toy.score(y),
 }
+# Figure: Under Gamma noise, the inverted score follows the posterior mean closely, while Tweedie's
+# formula misses it by far at dark values.
 plots.curves(y, named, "noisy value $y$", "estimate of $x$", ylim=(0, 260))
 
 # %% [markdown]
@@ -44,7 +46,7 @@ plots.curves(y, named, "noisy value $y$", "estimate of $x$", ylim=(0, 260))
 # f(x, y) = \nabla_y \log p(y \mid x).
 # $$
 #
-# We know $f$, since we know the noise. Repeat the three steps of the last notebook, with
+# We know $f$, since we know the noise. Repeat the three steps of [notebook 1](01_tweedie.py), with
 # $\nabla_y p(y \mid x) = f(x, y)\, p(y \mid x)$ as the first:
 #
 # $$
@@ -55,7 +57,7 @@ plots.curves(y, named, "noisy value $y$", "estimate of $x$", ylim=(0, 260))
 # The fraction is the posterior. So, as long as we may differentiate under the integral,
 #
 # $$
-# s(y) = E[f(x, y) \mid y].
+# s(y) = E[f(x, y) \mid y]. \tag{1.2}
 # $$
 
 
@@ -80,8 +82,9 @@ for noise in (sp.Gaussian(10, slope=0.1), model, sp.Poisson(0.2, exact=True)):
 # $$
 #
 # The identity holds only if the noise's density is zero at that edge. For the Rayleigh noise of
-# notebook 4, it is. For exponential noise, $p(y \mid x) = e^{-(y - x)/b} / b$, it is $1/b$. There
-# $f = -1/b$ whatever $x$ is, and all the information is in the term that was dropped.
+# [notebook 4](04_rayleigh.py), it is. For exponential noise, $p(y \mid x) = e^{-(y - x)/b} / b$, it
+# is $1/b$. There $f = -1/b$ whatever $x$ is, and all the information is in the term that was
+# dropped.
 
 
 # %%
@@ -101,6 +104,8 @@ grid, prior = broken.x[300:2500:10] + 0.05, broken.prior[300:2500:10]  # between
 edge = prior / 20 / broken.density(grid)
 assert torch.allclose(broken.score(grid), mean_of_f(broken, grid) + edge, atol=2e-3, rtol=0.02)
 named = {"score": broken.score(grid), r"$E[f \mid y]$": mean_of_f(broken, grid)}
+# Figure: Under exponential noise the score rises and falls, but the posterior mean of f is a flat
+# line below it.
 plots.curves(grid, named, "noisy value $y$", "score")
 
 # %% [markdown]
@@ -135,7 +140,7 @@ plots.curves(grid, named, "noisy value $y$", "score")
 # multiplies that by at most $L$:
 #
 # $$
-# \|\hat x - m\| \le \frac{1}{2} \sqrt{d}\, L B\, \mathrm{tr}\, \mathrm{Cov}[x \mid y].
+# \|\hat x - m\| \le \frac{1}{2} \sqrt{d}\, L B\, \mathrm{tr}\, \mathrm{Cov}[x \mid y]. \tag{1.3}
 # $$
 #
 # The gap goes as the posterior's *variance*, so as the posterior narrows it soon becomes small
@@ -152,15 +157,16 @@ mean, estimate = torch.cat([t.expect(at) for t in toys]), torch.cat([t.estimate(
 assert torch.allclose(mean - estimate, variance / mean, rtol=0.03)
 
 named = {"gap": mean - estimate, "Var / m": variance / mean, "posterior std": variance.sqrt()}
+# Figure: On log axes, the gap lies on the line Var / m, and far below the posterior std.
 plots.curves(variance, named, "posterior variance", "grey levels", xscale="log", yscale="log")
 
 # %% [markdown]
 # ## On an image
 #
-# To use this we need the true score under this very noise. Notebook 6 learns one from noisy
-# images, and the package bundles some. It is tempting to borrow one instead, from a good estimate
-# $m$ and Tweedie's formula: $(m - y) / \text{variance}$. That is not the score under Gamma noise,
-# and inverting it does worse than $m$ itself.
+# To use this we need the true score under this very noise. [Notebook 6](06_learning_a_score.py)
+# learns one from noisy images, and the package bundles some. It is tempting to borrow one instead,
+# from a good estimate $m$ and Tweedie's formula: $(m - y) / \text{variance}$. That is not the score
+# under Gamma noise, and inverting it does worse than $m$ itself.
 
 # %%
 clean = course.photo().clamp(min=5)
@@ -168,6 +174,7 @@ noisy = course.draw(model, clean)
 m = sp.denoise(noisy, noise=model).image
 borrowed = model.invert(noisy, (m - noisy) / (m.clamp(min=5) ** 2 / alpha))
 learned = sp.denoise(noisy, noise=model, prior="score-gamma").image
+# Figure: A speckled portrait and three estimates. The one from a borrowed score is the worst.
 plots.pictures({"Noisy": noisy, "$m$": m, "Borrowed": borrowed, "Learned": learned}, clean)
 assert course.psnr(learned, clean) > course.psnr(borrowed, clean) + 1
 
@@ -199,3 +206,32 @@ assert course.psnr(learned, clean) > course.psnr(borrowed, clean) + 1
 # times larger at 1 than at 100.
 #
 # </details>
+#
+# **3.** *In code.* Solve $f(x, y) = s$ without a formula. For Gamma noise $f$ rises with $x$, so
+# you can halve the interval from 1 to 300 again and again. The arguments are tensors, so use
+# `torch.where` to choose each half.
+
+
+# %%
+def solve(f, y, s):
+    return None  # your answer
+
+
+course.check(solve(model.likelihood_score, y, toy.score(y)), toy.estimate(y), within=0.01)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def solve(f, y, s):
+#     low, high = torch.full_like(y, 1), torch.full_like(y, 300)
+#     for _ in range(30):
+#         x = (low + high) / 2
+#         above = f(x, y) > s
+#         low, high = torch.where(above, low, x), torch.where(above, x, high)
+#     return x
+# ```
+#
+# </details>
+#
+# Next: [Gamma and Poisson noise](03_exponential_families.py).

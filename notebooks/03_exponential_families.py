@@ -27,6 +27,8 @@ from scoreprior import course, plots
 gamma, poisson = sp.Gamma(26), sp.Poisson(0.2)
 clean = course.photo()
 speckled, counted = course.draw(gamma, clean), course.draw(poisson, clean)
+# Figure: A portrait under Gamma noise and under Poisson noise. Both are strongest where the picture
+# is bright.
 plots.pictures({"Gamma": speckled, "Poisson": counted}, clean)
 
 # %% [markdown]
@@ -45,10 +47,11 @@ plots.pictures({"Gamma": speckled, "Poisson": counted}, clean)
 # f(x, y) = (\log b)'(y) + T'(y)\, H(x).
 # $$
 #
-# Now use $s(y) = E[f \mid y]$ from notebook 2. Everything but $H(x)$ is fixed once $y$ is, so
+# Now use $s(y) = E[f \mid y]$ from [notebook 2](02_inversion.py). Everything but $H(x)$ is fixed
+# once $y$ is, so
 #
 # $$
-# s(y) = (\log b)'(y) + T'(y)\, E[H(x) \mid y].
+# s(y) = (\log b)'(y) + T'(y)\, E[H(x) \mid y]. \tag{1.1}
 # $$
 #
 # Solving $f(\hat x, y) = s(y)$ therefore gives $H(\hat x) = E[H(x) \mid y]$, with no
@@ -71,11 +74,16 @@ plots.pictures({"Gamma": speckled, "Poisson": counted}, clean)
 # \log p(y \mid x) = (\alpha - 1) \log y - \frac{\alpha}{x}\, y - \alpha \log x + \text{const}.
 # $$
 #
-# Differentiating gives 1.5, and solving $f = s$ for $x$ gives 1.6:
+# Differentiating gives
 #
 # $$
-# f = \frac{\alpha - 1}{y} - \frac{\alpha}{x}, \qquad \hat x = \frac{\alpha y}{\alpha - 1 -
-# y\, s}.
+# f = \frac{\alpha - 1}{y} - \frac{\alpha}{x}, \tag{1.5}
+# $$
+#
+# and solving $f = s$ for $x$ gives
+#
+# $$
+# \hat x = \frac{\alpha y}{\alpha - 1 - y\, s}. \tag{1.6}
 # $$
 #
 # As $H = -\alpha/x$, this is $1 / E[1/x \mid y]$, the *harmonic* mean. With the true score the
@@ -102,11 +110,16 @@ plots.pictures({"Gamma": speckled, "Poisson": counted}, clean)
 #
 # As $H = \log(\lambda x)$, this is $\exp E[\log x \mid y]$, the *geometric* mean. The paper avoids
 # $\psi$. From $k$ to $k + 1$, $\log k!$ rises by $\log(k + 1)$, and from $k - 1$ to $k$ by
-# $\log k$, so its slope at $k$ is near $\log(k + \frac{1}{2})$. That gives 1.7 and 1.8:
+# $\log k$, so its slope at $k$ is near $\log(k + \frac{1}{2})$. That gives
 #
 # $$
-# f \approx \lambda \log \frac{x}{y + 1/(2\lambda)}, \qquad \hat x \approx \left(y +
-# \frac{1}{2\lambda}\right) e^{s/\lambda}.
+# f \approx \lambda \log \frac{x}{y + 1/(2\lambda)}, \tag{1.7}
+# $$
+#
+# whose inverse is
+#
+# $$
+# \hat x \approx \left(y + \frac{1}{2\lambda}\right) e^{s/\lambda}. \tag{1.8}
 # $$
 #
 # ## Table 1
@@ -146,6 +159,8 @@ assert torch.allclose(photons.estimate(y), geometric, rtol=1e-4)
 
 assert torch.allclose(sp.Toy(poisson).estimate(y), geometric, rtol=0.002)  # the paper's 1/2
 
+# Figure: Left: both estimates lie below the posterior mean, most of all between the bumps. Right:
+# the paper's Poisson formula is 11% low at no photons, and within 1% from two up.
 left, right = plots.row(2)
 gaps = {"Gamma": harmonic - speckle.expect(y), "Poisson": geometric - photons.expect(y)}
 plots.curves(y, gaps, "noisy value $y$", "estimate minus posterior mean", left)
@@ -159,14 +174,17 @@ plots.curves(k, {"1.8 against the exact form": error}, "photons $k$", "error, %"
 #
 # ## On an image
 #
-# These two scores were learned from other noisy photos, and never saw a clean one. The package
-# adds a little Gaussian noise before it applies 1.6 or 1.8; notebook 5 says why.
+# These two scores were learned from other noisy photos, and never saw a clean one. The package adds
+# a little Gaussian noise before it applies 1.6 or 1.8; [notebook 5](05_structured_noise.py) says
+# why.
 
 # %%
 shown = {
     "Gamma, by 1.6": sp.denoise(speckled, noise=gamma, prior="score-gamma").image,
     "Poisson, by 1.8": sp.denoise(counted, noise=poisson, prior="score-poisson").image,
 }
+# Figure: The two portraits after inverting learned scores. Both are smooth, with sharp eyes and
+# hair.
 plots.pictures(shown, clean)
 assert all(course.psnr(image, clean) > 29 for image in shown.values())
 
@@ -202,3 +220,27 @@ assert all(course.psnr(image, clean) > 29 for image in shown.values())
 # plays the part of $e^{s/\lambda}$.
 #
 # </details>
+#
+# **3.** *In code.* Write Robbins' formula. `P[k]` is proportional to the probability of $k$
+# photons, for $k$ from 0 to 40. Return the posterior mean for $k$ from 0 to 39.
+
+
+# %%
+def robbins(P, rate):
+    return None  # your answer
+
+
+recorded = torch.arange(41).double() / 0.2
+course.check(robbins(photons.density(recorded), 0.2), photons.expect(recorded[:-1]))
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def robbins(P, rate):
+#     return torch.arange(1, len(P)) / rate * P[1:] / P[:-1]
+# ```
+#
+# </details>
+#
+# Next: [Rayleigh noise, and a noise of your own](04_rayleigh.py).

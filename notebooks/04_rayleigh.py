@@ -19,12 +19,17 @@
 # %%
 import sympy
 import torch
+from scipy import stats
+from skimage import data
+from torch.special import i0e, i1e
 
 import scoreprior as sp
 from scoreprior import course, plots
 
 sigma = 0.3
 model = sp.Rayleigh(sigma)
+# Figure: Left: the Rayleigh density starts at the clean value and has a long tail above it. Right:
+# f rises steadily with x, from far below zero to far above.
 left, right = plots.row(2)
 y = torch.linspace(50, 250, 400)
 named = {"$x = 100$": model.log_density(torch.tensor(100.0), y).exp()}
@@ -45,11 +50,11 @@ plots.curves(x, named, "clean value $x$", "$f(x, y)$", right, ylim=(-0.3, 0.3))
 # \qquad 0 < x < y.
 # $$
 #
-# It is zero at the edge $x = y$, so $s = E[f \mid y]$ holds (notebook 2). Take the log and
-# differentiate in $y$:
+# It is zero at the edge $x = y$, so $s = E[f \mid y]$ holds ([notebook 2](02_inversion.py)). Take
+# the log and differentiate in $y$:
 #
 # $$
-# f(x, y) = \frac{1}{y - x} - \frac{y - x}{\sigma^2 x^2}.
+# f(x, y) = \frac{1}{y - x} - \frac{y - x}{\sigma^2 x^2}. \tag{1.9}
 # $$
 #
 # ## There is exactly one solution
@@ -75,7 +80,7 @@ plots.curves(x, named, "clean value $x$", "$f(x, y)$", right, ylim=(-0.3, 0.3))
 # $-\sigma^2$, so exactly one is positive. That suggests starting from $x = y$ and repeating
 #
 # $$
-# r = \frac{\sqrt{c^2 + 4\sigma^2} - c}{2}, \qquad x \leftarrow \frac{y}{1 + r}.
+# r = \frac{\sqrt{c^2 + 4\sigma^2} - c}{2}, \qquad x \leftarrow \frac{y}{1 + r}. \tag{1.10}
 # $$
 #
 # ## Why it converges
@@ -113,6 +118,8 @@ slope = draws / (1 + draws) * c / (c**2 + 4 * sigma**2).sqrt()
 assert torch.allclose(errors[-1] / errors[-2], slope.abs(), rtol=0.01)
 assert torch.allclose(model.invert(y, s), truth)
 named = {f"$r = {r:g}$": e for r, e in zip(draws, torch.stack(errors).T, strict=True)}
+# Figure: The iteration's error falls along a straight line on a log scale, more slowly for larger
+# draws.
 plots.curves(range(1, 21), named, "step", r"error in $\log x$", yscale="log", xticks=[1, 10, 20])
 
 # %% [markdown]
@@ -125,6 +132,7 @@ plots.curves(range(1, 21), named, "step", r"error in $\log x$", yscale="log", xt
 clean = course.photo("coffee")
 noisy = course.draw(model, clean)
 learned = sp.denoise(noisy, noise=model, prior="score-rayleigh").image
+# Figure: A cup of coffee, brightened and speckled by Rayleigh noise, and the same cup restored.
 plots.pictures({"Noisy": noisy, "Score, inverted": learned}, clean)
 assert course.psnr(learned, clean) > 29
 
@@ -161,12 +169,71 @@ y, s = torch.linspace(50, 200, 16).double()[None], torch.linspace(-0.03, 0.03, 1
 assert torch.allclose(mine.invert(y, s), y * (mine.tau**2 * (1 + y * s)).exp())
 
 noisy = course.draw(mine, clean)
+# Figure: The cup under log-normal noise, and the result of telling the bundled net that noise.
 plots.pictures({"Log-normal": noisy, "Told it": sp.denoise(noisy, noise=mine).image}, clean)
 
 # %% [markdown]
 # That picture inverts nothing. It comes from the bundled net, told only the noise's variance and
-# its mean, which must be linear in $x$. To use $f$, learn the score with
+# its mean. To use $f$, learn the score with
 # `sp.fit_score(noisy, noise=mine)`.
+#
+# ## Rician noise, whose mean bends
+#
+# An MRI scanner measures a complex number, with Gaussian noise of std $\sigma$ in each part, and
+# keeps its length $y$. Put the true value at the point $(x, 0)$ of a plane, and the noisy one at
+# radius $y$ and angle $\theta$. Their squared distance is $x^2 + y^2 - 2xy \cos\theta$, and a small
+# patch of the plane has the area $y\, dy\, d\theta$. We never see the angle, so integrate it out:
+#
+# $$
+# p(y \mid x) = \frac{y}{\sigma^2}\, e^{-(x^2 + y^2) / (2\sigma^2)}\,
+# I_0\left(\frac{xy}{\sigma^2}\right), \qquad
+# I_0(z) = \frac{1}{2\pi} \int_0^{2\pi} e^{z \cos\theta}\, d\theta.
+# $$
+#
+# $I_0$ is a Bessel function, and its derivative is called $I_1$. Take the log and differentiate:
+#
+# $$
+# f = \frac{1}{y} - \frac{y}{\sigma^2} + \frac{x}{\sigma^2} \frac{I_1(z)}{I_0(z)}, \qquad
+# z = \frac{xy}{\sigma^2}.
+# $$
+#
+# At $x = 0$ the density is Rayleigh's, with the mean $\sigma \sqrt{\pi/2} \approx 1.25\, \sigma$.
+# So black turns grey, and no amount of averaging mends it. The package finds that bend by sampling
+# our model, and undoes it after denoising.
+
+
+# %%
+class Rician(sp.NoiseModel):
+    sigma = 20
+
+    def sample(self, x, generator=None):
+        real, imaginary = self.sigma * torch.randn(2, *x.shape, generator=generator)
+        return (x + real).hypot(imaginary)
+
+    def likelihood_score(self, x, y):
+        z = x * y / self.sigma**2  # i0e and i1e are both scaled by exp(-z), which cancels
+        return 1 / y + (x * i1e(z) / i0e(z) - y) / self.sigma**2
+
+
+y, rice = torch.linspace(5, 100, 20).double(), stats.rice(30 / 20, scale=20)  # x = 30
+slope = (rice.logpdf(y + 1e-4) - rice.logpdf(y - 1e-4)) / 2e-4
+assert torch.allclose(Rician().likelihood_score(30, y), torch.tensor(slope))
+
+head = 255 * torch.tensor(data.shepp_logan_phantom()[None, ::2, ::2]).float()
+scan = course.draw(Rician(), head)
+shown = {"Rician": scan}
+for name, told in {"As Gaussian": sp.Gaussian(20), "Told it": Rician()}.items():
+    shown[name] = sp.denoise(scan, noise=told).image
+black = {name: image[head == 0].mean() for name, image in shown.items()}
+print("Black comes out as:", ", ".join(f"{name} {level:.1f}" for name, level in black.items()))
+assert abs(black["As Gaussian"] - 1.25 * 20) < 2 and black["Told it"] < black["As Gaussian"] / 3
+# Figure: A model of a head scan under Rician noise. Denoised as if the noise were Gaussian, its
+# background stays grey. Told the Rician model, it is nearly black again.
+plots.pictures(shown, head)
+
+# %% [markdown]
+# The picture is Shepp and Logan's model of a head. The package has this noise built in, with its
+# mean in closed form, as `sp.Rician(sigma)`.
 #
 # ## Beside the paper
 #
@@ -192,3 +259,29 @@ plots.pictures({"Log-normal": noisy, "Told it": sp.denoise(noisy, noise=mine).im
 # $H = \log x$, and $\hat x$ is the geometric mean.
 #
 # </details>
+#
+# **3.** *In code.* A radar that records amplitudes sees $y = x \sqrt{g}$, where $g$ is Gamma noise
+# with $\alpha = 4$. Up to terms without $y$, its log density is
+# $(2\alpha - 1) \log y - \alpha y^2 / x^2$. Find $f$, and solve $f = s$ for $x$.
+
+
+# %%
+def invert_amplitude(y, s, alpha):
+    return None  # your answer
+
+
+x, y = torch.linspace(60, 200, 8), torch.linspace(180, 90, 8)
+course.check(invert_amplitude(y, sp.Nakagami(4).likelihood_score(x, y), 4), x, within=0.01)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def invert_amplitude(y, s, alpha):
+#     # f = (2 alpha - 1) / y - 2 alpha y / x^2
+#     return y * (2 * alpha / (2 * alpha - 1 - y * s)).sqrt()
+# ```
+#
+# </details>
+#
+# Next: [signal-dependent, correlated and mixed noise](05_structured_noise.py).

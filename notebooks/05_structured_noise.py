@@ -35,6 +35,8 @@ models = {
 }
 clean = course.photo()
 noisy = {name: course.draw(model, clean) for name, model in models.items()}
+# Figure: A portrait under three noises: fine grain that grows with brightness, soft blotches, and a
+# blur with both kinds of grain.
 plots.pictures(noisy, clean)
 
 # %% [markdown]
@@ -57,6 +59,8 @@ toy, y = sp.Toy(models["Signal-dependent"]), torch.linspace(20, 260, 241).double
 x = toy.estimate(y)
 assert torch.allclose(toy.noise.likelihood_score(x[None], y[None])[0], toy.score(y))
 named = {r"$E[x \mid y]$": toy.expect(y), "the fixed point": x}
+# Figure: Two S-shaped curves. The fixed point lies a little below the posterior mean, most of all
+# between the bumps.
 plots.curves(y, named, "noisy value $y$", "estimate of $x$")
 
 # %% [markdown]
@@ -70,7 +74,7 @@ plots.curves(y, named, "noisy value $y$", "estimate of $x$")
 # determinant of $\partial g / \partial y$, the matrix of partial derivatives. So
 #
 # $$
-# p_y(y) = \left| \det \frac{\partial g}{\partial y} \right| \, p_z(g(y)).
+# p_y(y) = \left| \det \frac{\partial g}{\partial y} \right| \, p_z(g(y)). \tag{1.4}
 # $$
 #
 # **The score (1.11).** Here $g(y) = A^{-1} y$. The determinant is a constant, so it vanishes when
@@ -78,7 +82,7 @@ plots.curves(y, named, "noisy value $y$", "estimate of $x$")
 # leaves
 #
 # $$
-# f_y(x, y) = A^{-\top} f_z(x, A^{-1} y).
+# f_y(x, y) = A^{-\top} f_z(x, A^{-1} y). \tag{1.11}
 # $$
 #
 # The same argument applies to $p(y)$, so $s_z = A^\top s_y$. The rule is exact: hand $A^{-1} y$
@@ -115,24 +119,27 @@ assert torch.allclose(model.invert(y, f), x)
 # Gaussian density of $y$ about $z$.
 #
 # **The paper's way.** If $\tau$ is small, only $z$ near $y$ matter, so replace $p_z$ by its
-# tangent at $\bar z$. The Gaussian averages $z$ to $y$, which leaves 1.12:
+# tangent at $\bar z$. The Gaussian averages $z$ to $y$, which leaves
 #
 # $$
 # p_y(y \mid x) \approx p_z(\bar z \mid x) + \nabla p_z(\bar z \mid x)^\top (y - \bar z).
+# \tag{1.12}
 # $$
 #
 # Factor out $p_z(\bar z \mid x)$, take logs, and use $\log(1 + e) \approx e$. Then differentiate
-# in $y$, holding $\bar z$ still. That gives 1.13:
+# in $y$, holding $\bar z$ still. That gives
 #
 # $$
 # f_y(x, y) \approx \frac{\nabla p_z(\bar z \mid x)}{p_z(\bar z \mid x)} = f_z(x, \bar z).
+# \tag{1.13}
 # $$
 #
 # The rule: hand $\bar z$ and the *same* score to the inner solver.
 #
 # **What is exactly true.** Write the integral over the added noise $e = y - z$ instead:
 # $p_y(y \mid x) = \int N(e; 0, \tau^2 I)\, p_z(y - e \mid x)\, de$. Now $y$ appears only inside
-# $p_z$, so the gradient falls on it and brings out $f_z$. Averaging over $x$ as in notebook 2,
+# $p_z$, so the gradient falls on it and brings out $f_z$. Averaging over $x$ as in
+# [notebook 2](02_inversion.py),
 #
 # $$
 # s(y) = E[f_z(x, z) \mid y].
@@ -185,6 +192,9 @@ gaps = {
 }
 assert gaps["Poisson"][0] > 10 * gaps["Poisson"][taus.index(5)]
 
+# Figure: Left: with added noise of std 2 the Poisson score swings at every count, and with std 5 it
+# is flat. Right: the gap is huge for Poisson noise below a std of 3, and stays small for Gamma
+# noise.
 left, right = plots.row(2)
 named = {rf"$\tau = {tau}$": mixed(sp.Poisson(0.2), counts, tau)[2] for tau in (2, 5)}
 plots.curves(y, named, "noisy value $y$", "score, Poisson", left, xlim=(90, 130), ylim=(-0.4, 0.4))
@@ -197,8 +207,9 @@ plots.curves(taus, gaps, r"added std $\tau$", "rms gap to the mean", right, ysca
 # ## On an image
 #
 # The models compose, and so do their solvers. Here we learn the score of the mixed noise from the
-# one noisy picture, in a few seconds. `invert` then peels off the Gaussian noise, the blur and the
-# Gamma noise in turn. The pretrained prior, told the same model, is beside it.
+# one noisy picture, in a few seconds ([notebook 6](06_learning_a_score.py) says how). `invert` then
+# peels off the Gaussian noise, the blur and the Gamma noise in turn. The pretrained prior, told the
+# same model, is beside it.
 
 # %%
 model, y = models["Mixed"], noisy["Mixed"]
@@ -208,10 +219,48 @@ shown = {
     "Learned score": sp.denoise(y, prior=score).image,
     "Pretrained": sp.denoise(y, noise=model).image,
 }
+# Figure: The portrait under mixed noise, the learned score's result with a fine grid left on it,
+# and the pretrained prior's smooth result.
 plots.pictures(shown, clean)
 assert course.psnr(shown["Learned score"], clean) > course.psnr(y, clean) + 2
 
 # %% [markdown]
+# ## Why the learned score trails
+#
+# The learned score is about 6 dB behind, and leaves a fine grid. There are two causes. To tell them
+# apart, we repeat the experiment without the blur, and look at the error frequency by frequency.
+
+# %%
+sharp = sp.PlusGaussian(sp.Gamma(26), 10)
+seen = course.draw(sharp, clean)
+fitted = sp.fit_score(seen, noise=sharp, steps=400 * course.SCALE**2)
+learned = {"No blur": sp.denoise(seen, prior=fitted).image, "Blur": shown["Learned score"]}
+pretrained = {"No blur": sp.denoise(seen, noise=sharp).image, "Blur": shown["Pretrained"]}
+behind = {k: course.psnr(pretrained[k], clean) - course.psnr(learned[k], clean) for k in learned}
+print("The learned score trails by:", ", ".join(f"{k} {dB:.1f} dB" for k, dB in behind.items()))
+assert behind["Blur"] > behind["No blur"] + 1
+
+spectra = {name: course.spectrum(image - clean).sqrt() for name, image in learned.items()}
+assert spectra["Blur"][:8].mean() > 1.5 * spectra["No blur"][:8].mean()  # the finest detail
+# Figure: Two spectra of the error. Without the blur it lies near the middle. With the blur it is
+# also strong along the borders, with a bright spot halfway along each.
+plots.pictures({}, maps=spectra, unit="rms error, grey levels")
+
+# %% [markdown]
+# Coarse detail is in the middle of each square, and the finest is at its borders.
+#
+# **Little data.** Even without the blur it trails by about 4 dB. It has had a few hundred steps on
+# one small noisy picture, against a net that was trained on hundreds of clean photos.
+#
+# **The blur magnifies the score's errors.** At the finest detail $A$ keeps only a fifth of the
+# signal, so undoing it turns the added noise of std 10 into noise of std 50. A perfect score would
+# cancel nearly all of that, but one that is off by a fifth leaves 10. The net works on cells of 2 x
+# 2 pixels, so some of its errors repeat every second pixel, just where they are magnified most.
+# Those are the bright spots at the borders, and they are the grid.
+#
+# More pictures and more steps help with both. Learned from 24 pictures, the score trails by about 2
+# dB on this model; the benchmarks page has all sixteen.
+#
 # ## Beside the paper
 #
 # The bars in 1.4 mean the absolute determinant. Proof 1.11 swaps $A$ and $A^{-1}$, and has a stray
@@ -249,3 +298,29 @@ assert course.psnr(shown["Learned score"], clean) > course.psnr(y, clean) + 2
 # added *after* the blur is what hurts, since undoing the blur amplifies it.
 #
 # </details>
+#
+# **4.** *In code.* Invert the mixed model yourself, by the three rules.
+# `kernels.apply(A, v, inverse=True)` is $A^{-1} v$, `transpose=True` gives $A^\top v$, and
+# `sp.Gamma(26).invert(z, s)` is the inner solver.
+
+
+# %%
+def peel(y, s, tau):
+    return None  # your answer
+
+
+s = score(y[None])[0]
+course.check(peel(y, s, 10), model.invert(y, s), within=0.1)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def peel(y, s, tau):
+#     z = kernels.apply(A, y + tau**2 * s, inverse=True)
+#     return sp.Gamma(26).invert(z, kernels.apply(A, s, transpose=True))
+# ```
+#
+# </details>
+#
+# Next: [learning a score with no clean data](06_learning_a_score.py).

@@ -27,6 +27,7 @@ from scoreprior import course, plots
 model, clean = sp.Gaussian(25), course.photo()
 noisy, steps = course.draw(model, clean), 400 * course.SCALE**2
 learned = sp.denoise(noisy, prior=sp.fit_score(noisy, noise=model, steps=steps)).image
+# Figure: A noisy portrait, and the much cleaner result of a net that learned from it alone.
 plots.pictures({"Noisy": noisy, "AR-DAE": learned}, clean)
 
 # %% [markdown]
@@ -41,7 +42,7 @@ plots.pictures({"Noisy": noisy, "AR-DAE": learned}, clean)
 # $$
 #
 # **Step 1.** This is a squared error, in which $-a\, s_\theta(\tilde y)$ is a guess at $u$. The
-# best guess is the conditional mean (notebook 1), so the best net has
+# best guess is the conditional mean ([notebook 1](01_tweedie.py)), so the best net has
 # $s_\theta(\tilde y) = -E[u \mid \tilde y] / a$.
 #
 # **Step 2.** Since $u = (\tilde y - y)/a$, that is $(E[y \mid \tilde y] - \tilde y) / a^2$.
@@ -74,6 +75,8 @@ for a in (25, 10):
     named[f"learned, $a = {a}$"] = found = bells(grid) @ fitted(a, y, u)
     blurred = sp.Toy(sp.Gaussian((25**2 + a**2) ** 0.5)).score(grid)
     assert (found - blurred).square().mean().sqrt() < 0.1 * blurred.std()
+# Figure: The score learned with a = 10 lies close to the true one, and that learned with a = 25 is
+# flatter.
 plots.curves(grid, named, "noisy value $y$", "score")
 
 # %% [markdown]
@@ -110,6 +113,8 @@ errors = {
     "opposite pairs": [error(fitted(a, torch.cat([y, y]), torch.cat([u, -u]))) for a in sizes],
 }
 assert errors["opposite pairs"][0] < errors["plain"][0] / 30
+# Figure: As a shrinks, the plain loss's error grows without bound, while that of opposite pairs
+# stays low.
 plots.curves(sizes, errors, "$a$", "rms error of the score", xscale="log", yscale="log")
 
 # %% [markdown]
@@ -156,6 +161,8 @@ shown = {"AR-DAE": learned}
 for name in ("Noisier2Noise", "Neighbor2Neighbor"):
     net = sp.fit_score(noisy, noise=model, loss=name.lower(), steps=steps)
     shown[name] = sp.denoise(noisy, prior=net).image
+# Figure: The portrait as denoised by AR-DAE, Noisier2Noise and Neighbor2Neighbor. The three look
+# alike.
 plots.pictures(shown, clean)
 assert all(course.psnr(image, clean) > 26 for image in shown.values())
 
@@ -192,3 +199,29 @@ assert all(course.psnr(image, clean) > 26 for image in shown.values())
 # is why `fit_score` takes fewer steps on fewer pixels.
 #
 # </details>
+#
+# **3.** *In code.* Write the loss with opposite pairs, in the form from which $\|u\|^2$ was
+# dropped, and average it over the values in `y`. We try it on the true score of standard normal
+# data, $s(y) = -y$, for which exercise 1 says that it tends to $1 - 2$.
+
+
+# %%
+def paired_loss(s, y, u, a):
+    return None  # your answer
+
+
+y, u = torch.randn(2, 100_000, generator=generator).double()
+course.check(paired_loss(torch.neg, y, u, a=1e-4), -1, within=0.05)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def paired_loss(s, y, u, a):
+#     up, down = s(y + a * u), s(y - a * u)
+#     return ((up**2 + down**2) / 2 + u * (up - down) / a).mean()
+# ```
+#
+# </details>
+#
+# Next: [a diffusion model is a score net](07_diffusion.py).

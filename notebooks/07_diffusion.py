@@ -30,6 +30,8 @@ model, clean = sp.Gaussian(25), course.photo(side=128)
 noisy = course.draw(model, clean)
 result = sp.denoise(noisy, noise=model, prior=prior)
 bundled = sp.denoise(noisy, noise=model)
+# Figure: A noisy portrait, denoised about equally well by the diffusion model and by the bundled
+# net.
 plots.pictures({"Noisy": noisy, "Diffusion": result.image, "Bundled": bundled.image}, clean)
 assert course.psnr(result.image, clean) > course.psnr(noisy, clean) + 8
 
@@ -71,6 +73,8 @@ kept = DDPMScheduler().alphas_cumprod.double()  # this model uses the default sc
 sigmas = (1 / kept - 1).sqrt()
 t = int((sigmas - 25 / 127.5).abs().argmin())
 named = {r"$\sigma_t$": 127.5 * sigmas, f"25 grey levels, at step {t}": 25 + 0 * sigmas}
+# Figure: The schedule's std rises from about 1 grey level to 20,000 over a thousand steps, and
+# passes 25 early on.
 plots.curves(range(1000), named, "step $t$", "std in grey levels", yscale="log")
 
 # %% [markdown]
@@ -113,15 +117,19 @@ y = course.draw(photons, levels[:, None].expand(-1, 20_000))
 flattened = (2 * (0.2 * y).sqrt()).std(1)
 assert (flattened[3:] - 1).abs().max() < 0.05
 named = {"of $y$, over 25": y.std(1) / 25, "of $V(y)$": flattened}
+# Figure: The std of Poisson noise rises with the clean value. After the map V it is flat at 1.
 plots.curves(levels, named, "clean value $x$", "std")
 
 noisy = course.draw(photons, clean)
 result = sp.denoise(noisy, noise=photons, prior=prior)
+# Figure: The portrait under Poisson noise, the diffusion model's result, and its std, which is
+# highest in the hair and along edges.
 plots.pictures({"Poisson": noisy, "Diffusion": result.image}, clean, {"Std": result.std})
 
 # %% [markdown]
 # This net has no output for its uncertainty. The std above comes from its slope, by second-order
-# Tweedie (notebook 1), at the cost of a second pass. The slope is smoothed, and capped at 1.
+# Tweedie ([notebook 1](01_tweedie.py)), at the cost of a second pass. The slope is smoothed, and
+# capped at 1.
 #
 # Any function `denoiser(x, sigma)` can be a prior in the same way. Latent diffusion models cannot:
 # their noise is added to a code of the image, so their score is not over pixels.
@@ -151,7 +159,7 @@ plots.pictures({"Poisson": noisy, "Diffusion": result.image}, clean, {"Std": res
 #
 # No, about 3 dB lower. It gives a *sample* from the posterior. The sample and the truth are two
 # independent draws, so their squared distance averages twice the posterior variance, against once
-# for the mean.
+# for the mean. [Notebook 11](11_sampling.py) makes such draws.
 #
 # </details>
 #
@@ -162,3 +170,31 @@ plots.pictures({"Poisson": noisy, "Diffusion": result.image}, clean, {"Std": res
 # $\sigma = x / \sqrt\alpha$, so $V = \sqrt\alpha \log y$.
 #
 # </details>
+#
+# **4.** *In code.* Turn a prediction of $v$ into the score of $y$. `share` is $\bar\alpha_t$. We
+# try it on standard normal $x$, for which the best prediction of $v$ is 0, and then on a single
+# point $x = 0.5$, for which it is exact.
+
+
+# %%
+def score_from_v(x_t, v, share):
+    return None  # your answer
+
+
+share, x_t = kept[300], torch.linspace(-2, 2, 9).double()
+y, v = x_t / share.sqrt(), (share.sqrt() * x_t - 0.5) / (1 - share).sqrt()
+truth = torch.stack([-y / (1 + sigmas[300] ** 2), (0.5 - y) / sigmas[300] ** 2])
+course.check(score_from_v(x_t, torch.stack([0 * v, v]), share), truth)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def score_from_v(x_t, v, share):
+#     epsilon = share.sqrt() * v + (1 - share).sqrt() * x_t
+#     return -epsilon / (1 / share - 1).sqrt()
+# ```
+#
+# </details>
+#
+# Next: [score priors in variational inference](08_score_priors.py).

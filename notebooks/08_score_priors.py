@@ -47,9 +47,11 @@ mu, variance = fit(one, 1.0, denoiser, 100_000, 60, (one, one))
 x = torch.linspace(-2.5, 3.5, 200)
 named = {
     "true posterior": Normal(0.5, 0.5**0.5).log_prob(x).exp(),
-    "fitted with a denoiser": Normal(mu, variance.sqrt()).log_prob(x).exp(),
+    "fitted": Normal(mu, variance.sqrt()).log_prob(x).exp(),
     "prior": Normal(0, 1).log_prob(x).exp(),
 }
+# Figure: Three bell curves. The one fitted with a denoiser is a little wider than the true
+# posterior, and a little further from the prior.
 plots.curves(x, named, "clean value $x$, when $y = 1$", "density")
 
 # %% [markdown]
@@ -79,7 +81,7 @@ plots.curves(x, named, "clean value $x$, when $y = 1$", "density")
 #
 # $$
 # \mathrm{KL}(q \,\|\, p) \approx -\frac{1}{2} \sum_i \log(2 \pi e\, \sigma_i^2) - \frac{1}{M}
-# \sum_m \log p(x_m).
+# \sum_m \log p(x_m). \tag{S3}
 # $$
 #
 # We still cannot evaluate $\log p$. But gradient descent never needs the value.
@@ -92,12 +94,12 @@ plots.curves(x, named, "clean value $x$, when $y = 1$", "density")
 # because $\sigma = \sqrt{\sigma^2}$. So
 #
 # $$
-# \nabla_\mu \mathrm{KL} \approx -\frac{1}{M} \sum_m \nabla \log p(x_m),
+# \nabla_\mu \mathrm{KL} \approx -\frac{1}{M} \sum_m \nabla \log p(x_m), \tag{S4}
 # $$
 #
 # $$
 # \nabla_{\sigma^2} \mathrm{KL} \approx -\frac{1}{2\sigma^2} - \frac{1}{M} \sum_m \nabla \log
-# p(x_m)\, \frac{\epsilon_m}{2\sigma}.
+# p(x_m)\, \frac{\epsilon_m}{2\sigma}. \tag{S5}
 # $$
 #
 # Only the prior's *score* is left.
@@ -108,7 +110,7 @@ plots.curves(x, named, "clean value $x$, when $y = 1$", "density")
 # $G$, and use Tweedie's formula:
 #
 # $$
-# \nabla \log p(x_m) \approx \frac{G(x_m) - x_m}{\sigma^2}.
+# \nabla \log p(x_m) \approx \frac{G(x_m) - x_m}{\sigma^2}. \tag{S6}
 # $$
 #
 # This is exactly the score of clean images plus that noise: the prior's density, *blurred* by
@@ -163,6 +165,8 @@ widths = torch.logspace(-2, 1, 13)
 ones = torch.ones(13)
 mu, _ = fit(ones, 1.0, lambda x, s: denoiser(x, s, widths), 5000, 300, (ones, ones))
 named = {"fitted with a denoiser": mu, "true posterior": widths / (widths + 1)}
+# Figure: The fitted mean matches the true one for a wide prior, and is ten times too large for the
+# narrowest.
 plots.curves(widths, named, "prior variance $v$", "mean, when $y = 1$", xscale="log", yscale="log")
 
 # %% [markdown]
@@ -177,6 +181,8 @@ noisy = course.draw(model, clean)
 y, tau = noisy / 255, (255 / 25) ** 2
 mu, _ = fit(y, tau, G, 4, 60, (y, torch.full_like(y, 0.5 / tau)))
 shown = {"Noisy": noisy, "S4 to S6": 255 * mu, "One pass": sp.denoise(noisy, noise=model).image}
+# Figure: A noisy portrait, the variational fit with some noise left in it, and the cleaner result
+# of one pass.
 plots.pictures(shown, clean)
 assert sorted(shown, key=lambda name: course.psnr(shown[name], clean)) == list(shown)
 
@@ -211,3 +217,31 @@ assert sorted(shown, key=lambda name: course.psnr(shown[name], clean)) == list(s
 # $1/\sigma^2 = \tau + 1/v$ and $\mu = \tau \sigma^2 y$: the posterior.
 #
 # </details>
+#
+# **3.** *In code.* Predict where `fit` settles for the prior $N(0, v)$, with no draws. Here
+# $J = v / (v + \sigma^2)$, so repeat the equation for $\sigma^2$ until it stops moving, and then
+# solve the one for $\mu$. Return $\mu$.
+
+
+# %%
+def settled_mean(y, tau, v):
+    return None  # your answer
+
+
+mu, _ = fit(3 * one, 2.0, lambda x, s: denoiser(x, s, 0.4), 100_000, 80, (one, one))
+course.check(settled_mean(3.0, 2.0, 0.4), mu, within=0.02)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def settled_mean(y, tau, v):
+#     J = 1
+#     for _ in range(100):
+#         J = v / (v + J / tau)
+#     return J * y  # since the mean of G is J mu
+# ```
+#
+# </details>
+#
+# Next: [ScoreDVI's ELBO, term by term](09_elbo.py).

@@ -30,6 +30,8 @@ true_std = torch.linspace(5, 30, clean.shape[2]).expand_as(clean)
 noisy = clean + true_std * course.draw(sp.Gaussian(1), 0 * clean)
 *_, state = sp.ScoreDVI().iterate(noisy)
 maps = {"True noise": true_std, "Inferred noise": state.noise}
+# Figure: A portrait whose noise grows from left to right, the denoised mean, and maps of the true
+# and the inferred noise, which show the same ramp.
 plots.pictures({"Noisy": noisy, "Mean": state.mean}, clean, maps)
 assert abs((state.noise / true_std).median() - 1) < 0.1
 
@@ -64,11 +66,11 @@ assert abs((state.noise / true_std).median() - 1) < 0.1
 #
 # ## The bound (S7) and its five terms (S8)
 #
-# Call all the unknowns $\theta$. As in notebook 8, Bayes' rule gives
+# Call all the unknowns $\theta$. As in [notebook 8](08_score_priors.py), Bayes' rule gives
 #
 # $$
 # \mathrm{KL}(q \,\|\, p(\theta \mid y)) = \log p(y) - E_q \log p(y \mid \theta) + \mathrm{KL}(q
-# \,\|\, p(\theta)).
+# \,\|\, p(\theta)). \tag{S7}
 # $$
 #
 # The left side is not negative, so the last two terms, the negative ELBO, are at least
@@ -79,42 +81,59 @@ assert abs((state.noise / true_std).median() - 1) < 0.1
 # \mid z)} \cdot \frac{q(z)}{p(z \mid \omega)} \cdot \frac{q(\omega)}{p(\omega)},
 # $$
 #
-# so the log is a sum of four, whose means are $L_2$ to $L_5$. The likelihood's term is $L_1$.
+# so the log is a sum of four, whose means are $L_2$ to $L_5$. With the likelihood's term, $L_1$,
+#
+# $$
+# -\mathrm{ELBO} = L_1 + L_2 + L_3 + L_4 + L_5. \tag{S8}
+# $$
+#
 # Averaging over $z$ just weighs component $k$ by $\pi_k$.
 #
-# **$L_1$, the fit (S13).** The Gaussian has
+# ### The fit (S13)
+#
+# The Gaussian has
 # $-\log p = \frac{1}{2} (\phi\, (y - x)^2 - \log \phi + \log 2\pi)$. Under $q$, $x$ and $\phi$ are
 # independent given $z$, so their means multiply. With
 # $r_k = E(y - x_k)^2 = (y - \mu_k)^2 + \sigma_k^2$,
 #
 # $$
-# L_1 = \frac{1}{2} \sum_k \pi_k \left( r_k \frac{\hat\alpha_k}{\hat\beta_k} - \psi(\hat\alpha_k)
-# + \log \hat\beta_k + \log 2\pi \right).
+# L_1 = \frac{1}{2} \sum_k \pi_k \Big( r_k \frac{\hat\alpha_k}{\hat\beta_k} - \psi(\hat\alpha_k)
+# + \log \hat\beta_k + \log 2\pi \Big). \tag{S13}
 # $$
 #
-# **$L_2$, the image (S10).** This is notebook 8's term, once for each component. Its second part
+# ### The image (S10)
+#
+# This is [notebook 8](08_score_priors.py)'s term, once for each component. Its second part
 # has a gradient, but no value that we can compute.
 #
 # $$
-# L_2 = \sum_k \pi_k \left( -\frac{1}{2} \log(2 \pi e\, \sigma_k^2) - E_q \log p_k(x_k) \right).
+# L_2 = \sum_k \pi_k \Big( -\frac{1}{2} \log(2 \pi e\, \sigma_k^2) - E_q \log p_k(x_k) \Big).
+# \tag{S10}
 # $$
 #
-# **$L_3$, the precision (S9).** The log of the ratio of two Gamma densities is a constant, plus
+# ### The precision (S9)
+#
+# The log of the ratio of two Gamma densities is a constant, plus
 # $(\hat\alpha - \alpha) \log \phi$, plus $(\beta - \hat\beta)\, \phi$. Put in the two means, and
 # collect the $\log \hat\beta$:
 #
 # $$
-# L_3 = \sum_k \pi_k \left( \log \frac{\Gamma(\alpha)}{\Gamma(\hat\alpha_k)} + (\hat\alpha_k -
+# L_3 = \sum_k \pi_k \Big( \log \frac{\Gamma(\alpha)}{\Gamma(\hat\alpha_k)} + (\hat\alpha_k -
 # \alpha)\, \psi(\hat\alpha_k) + \alpha \log \frac{\hat\beta_k}{\beta} + (\beta - \hat\beta_k)
-# \frac{\hat\alpha_k}{\hat\beta_k} \right).
+# \frac{\hat\alpha_k}{\hat\beta_k} \Big). \tag{S9}
 # $$
 #
-# **$L_4$, the choice (S11), and $L_5$, the weights (S12).** Each log ratio is linear in
+# ### The choice (S11), and the weights (S12)
+#
+# Each log ratio is linear in
 # $\log \omega_k$. Write $\ell_k = \psi(\hat d_k) - \psi(\sum_j \hat d_j)$ for its mean:
 #
 # $$
-# L_4 = \sum_k \pi_k (\log \pi_k - \ell_k), \qquad L_5 = \log \frac{Z(\hat d)}{Z(d)} + \sum_k
-# (\hat d_k - d_k)\, \ell_k.
+# L_4 = \sum_k \pi_k (\log \pi_k - \ell_k), \tag{S11}
+# $$
+#
+# $$
+# L_5 = \log \frac{Z(\hat d)}{Z(d)} + \sum_k (\hat d_k - d_k)\, \ell_k. \tag{S12}
 # $$
 #
 # We check each term of the package against torch's distributions, by formula or by sampling.
@@ -214,6 +233,8 @@ assert torch.allclose(torch.stack([best.beta, best.d]), free[1:3].exp(), rtol=0.
 rate = updates.rate(best, p, torch.mean).beta.requires_grad_()
 assert torch.autograd.grad(elbo.precision_term(best, p._replace(beta=rate)), rate)[0].abs() < 1e-9
 named = {"Adam": descent, "closed form": ascent}
+# Figure: Adam and the closed forms reach the same least value. The closed forms take a few steps,
+# and Adam takes dozens.
 plots.curves(range(1, 401), named, "step", "negative ELBO", xscale="log")
 
 # %% [markdown]
@@ -228,8 +249,8 @@ plots.curves(range(1, 401), named, "step", "negative ELBO", xscale="log")
 #
 # This is just the posterior under Gaussian noise of variance $\lambda / \tau_k$. Its mean and
 # variance are all that the other updates use, and they are what a denoiser returns when it is told
-# that noise. One pass replaces the draws of notebook 8, and the blurred prior never enters. For a
-# Gaussian prior we can check it against the ELBO itself:
+# that noise. One pass replaces the draws of [notebook 8](08_score_priors.py), and the blurred prior
+# never enters. For a Gaussian prior we can check it against the ELBO itself:
 
 # %%
 prior, weight = dist.Normal(torch.tensor(0.0).double(), 0.5), 2
@@ -254,11 +275,12 @@ assert all(g.abs().max() < 1e-9 for g in torch.autograd.grad(fit + weight * L2, 
 #
 # ## Beside the paper
 #
-# S8's third line has $p(\Omega)/p(\Omega)$ for $q(\Omega)/p(\Omega)$. S9's third line has
-# $\hat\alpha \log \hat\alpha$ for $\hat\alpha \log \hat\beta$. S10 loses a constant, and treats a
-# denoiser's prior as a product over pixels, which it is not. S11 should integrate over $\Omega$,
-# not $\pi$. In S12, $Z$ must be read as above, not as its reciprocal. The final formulas are
-# right, and the closed forms are not in the supplement.
+# S8's third line has $p(\Omega)/p(\Omega)$ for $q(\Omega)/p(\Omega)$, and its last line lacks a
+# bracket in $L_4$. S9's third line has $\hat\alpha \log \hat\alpha$ for
+# $\hat\alpha \log \hat\beta$. S10 loses a constant, and treats a denoiser's prior as a product over
+# pixels, which it is not. S11 should integrate over $\Omega$, not $\pi$. In S12, $Z$ must be read
+# as above, not as its reciprocal. The final formulas are right, and the closed forms are not in the
+# supplement.
 #
 # ## Exercises
 #
@@ -280,3 +302,28 @@ assert all(g.abs().max() < 1e-9 for g in torch.autograd.grad(fit + weight * L2, 
 # then falls towards zero. Under a fixed Gaussian it would grow without end.
 #
 # </details>
+#
+# **3.** *In code.* Write one component's share of $L_3$, without its $\pi_k$. Tensors have the
+# methods `lgamma` and `digamma`.
+
+
+# %%
+def gamma_divergence(alpha_hat, beta_hat, alpha, beta):
+    return None  # your answer
+
+
+truth = dist.kl_divergence(dist.Gamma(q.alpha, q.beta), dist.Gamma(p.alpha, p.beta))
+course.check(gamma_divergence(q.alpha, q.beta, p.alpha, p.beta), truth)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def gamma_divergence(alpha_hat, beta_hat, alpha, beta):
+#     shapes = alpha.lgamma() - alpha_hat.lgamma() + (alpha_hat - alpha) * alpha_hat.digamma()
+#     return shapes + alpha * (beta_hat / beta).log() + (beta - beta_hat) * alpha_hat / beta_hat
+# ```
+#
+# </details>
+#
+# Next: [ScoreDVI on a photo](10_scoredvi.py).

@@ -30,6 +30,7 @@ from scoreprior.dvi import elbo, updates
 
 noisy, clean = course.through_a_camera(0.7 * course.photo("coffee", 256), grain=0.12)
 one_pass, result = sp.denoise(noisy), sp.denoise(noisy, method="scoredvi")
+# Figure: A dim, noisy cup of coffee, and two results that look alike.
 plots.pictures({"Noisy": noisy, "One pass": one_pass.image, "ScoreDVI": result.image}, clean)
 assert course.psnr(result.image, clean) > course.psnr(one_pass.image, clean)
 
@@ -43,14 +44,16 @@ assert course.psnr(result.image, clean) > course.psnr(one_pass.image, clean)
 # 3. The same prior, told the noise that has been inferred so far.
 # 4. A Gaussian prior for each pixel, made from nearby pixels that look like it.
 #
-# The Dirichlet prior sets their shares, which the data move only a little. The last has more
-# where the noise is correlated. `iterate` yields the state after each sweep of notebook 9's
+# The Dirichlet prior sets their shares, which the data move only a little. The last has more where
+# the noise is correlated. `iterate` yields the state after each sweep of [notebook 9](09_elbo.py)'s
 # updates.
 
 # %%
 states = list(sp.ScoreDVI(tolerance=0.005).iterate(noisy))
 steps, last = [state.step for state in states], states[-1]
 assert sum(last.terms.values()) < sum(states[0].terms.values())
+# Figure: Left: the change in each of the five terms over the sweeps. Right: ScoreDVI's PSNR beside
+# that of one pass.
 left, right = plots.row(2)
 terms = {name: [s.terms[name] - states[0].terms[name] for s in states] for name in last.terms}
 plots.curves(steps, terms, "sweep", "change, in nats per value", left)
@@ -61,6 +64,7 @@ named = {
 plots.curves(steps, named, "sweep", "PSNR, dB", right)
 
 names = ["Blind", "From afar", "Told", "Similar pixels"]
+# Figure: The four components' weights at each pixel, on one colour scale.
 plots.pictures({}, maps=dict(zip(names, torch.tensor(last.weights), strict=True)), unit=r"$\pi_k$")
 
 # %% [markdown]
@@ -87,10 +91,10 @@ plots.pictures({}, maps=dict(zip(names, torch.tensor(last.weights), strict=True)
 # anything.
 #
 # **Clipping.** A pixel at white tells us only that its value *would have been* at least that. We
-# treat that value as one more unknown. By notebook 9's rule, its $q$ is the Gaussian likelihood,
-# cut off at white. Measure in stds from $\mu$, and call the cut $c$. The standard normal density
-# has $g'(t) = -t\, g(t)$, so integrating from $c$ upwards gives the mean, and integrating by parts
-# gives the mean square:
+# treat that value as one more unknown. By [notebook 9](09_elbo.py)'s rule, its $q$ is the Gaussian
+# likelihood, cut off at white. Measure in stds from $\mu$, and call the cut $c$. The standard
+# normal density has $g'(t) = -t\, g(t)$, so integrating from $c$ upwards gives the mean, and
+# integrating by parts gives the mean square:
 #
 # $$
 # E[t] = h = \frac{g(c)}{P(t > c)}, \qquad E[t^2] = 1 + c\, h,
@@ -115,7 +119,7 @@ for cut, side in itertools.product((-1.0, 0.5, 3.0), (-1, 1)):  # a precision of
 # likelihood is then a mixture of whole images (S14):
 #
 # $$
-# p(y \mid x, \phi, \omega) = \sum_k \omega_k \prod_i N(y_i;\, x_{ik},\, 1/\phi_{ik}).
+# p(y \mid x, \phi, \omega) = \sum_k \omega_k \prod_i N(y_i;\, x_{ik},\, 1/\phi_{ik}). \tag{S14}
 # $$
 #
 # Write $z$ as a vector with a single 1. Then "component $k$ if $z_k = 1$" is a product with the
@@ -123,7 +127,7 @@ for cut, side in itertools.product((-1.0, 0.5, 3.0), (-1, 1)):  # a precision of
 #
 # $$
 # p(y \mid x, \phi, z) = \prod_k \left( \prod_i N(y_i;\, x_{ik},\, 1/\phi_{ik}) \right)^{z_k},
-# \qquad p(z \mid \omega) = \prod_k \omega_k^{z_k}.
+# \qquad p(z \mid \omega) = \prod_k \omega_k^{z_k}. \tag{S15}
 # $$
 #
 # The prior of $x$ and its $q$ take the same form, with $q(z) = \prod_k \pi_k^{z_k}$ (S16). Under
@@ -131,7 +135,7 @@ for cut, side in itertools.product((-1.0, 0.5, 3.0), (-1, 1)):  # a precision of
 #
 # $$
 # \bar\mu = \sum_k \pi_k \mu_k, \qquad \bar\sigma^2 = \sum_k \pi_k \left(\sigma_k^2 + (\mu_k -
-# \bar\mu)^2\right).
+# \bar\mu)^2\right). \tag{S16}
 # $$
 #
 # What changes is the update of $\pi$. One $\pi_k$ now multiplies every pixel's terms, so its
@@ -167,14 +171,15 @@ for fusion in ("pixel", "image"):
 #
 # ## As published
 #
-# The published optimiser fits four nets by Adam, with the sampled gradients of notebook 8. We
-# watch its first 120 steps of 400, on a small square.
+# The published optimiser fits four nets by Adam, with the sampled gradients of
+# [notebook 8](08_score_priors.py). We watch its first 120 steps of 400, on a small square.
 
 # %%
 square = (slice(None), slice(96, 96 + 48 * course.SCALE), slice(96, 96 + 48 * course.SCALE))
 run = sp.PaperScoreDVI(beta=0.01, white=255).iterate(noisy[square])
 shown = {"Noisy": noisy[square]}
 shown |= {f"Step {s.step}": s.mean for s in itertools.islice(run, 120) if s.step in (10, 40, 120)}
+# Figure: A noisy square, and the published optimiser's mean as it sharpens over 120 steps.
 plots.pictures(shown, clean[square])
 
 # %% [markdown]
@@ -195,6 +200,8 @@ for name, each in {"one pass": one_pass, "ScoreDVI": result}.items():
 tenths = std.argsort().chunk(10)
 claimed, actual = (torch.stack([x[t].square().mean().sqrt() for t in tenths]) for x in (std, error))
 assert actual[-1] > 1.7 * actual[0]
+# Figure: Left: the intervals cover about as many values as they claim. Right: the error grows with
+# the std.
 left, right = plots.row(2)
 plots.curves(levels, covered, "confidence", "share covered", left)
 plots.curves(claimed, {"honest": claimed, "ScoreDVI": actual}, "std", "rms error", right)
@@ -219,7 +226,7 @@ plots.curves(claimed, {"honest": claimed, "ScoreDVI": actual}, "std", "rms error
 # <details markdown="1"><summary>Solution</summary>
 #
 # Given $z = k$, $E(x - \bar\mu)^2 = \sigma_k^2 + (\mu_k - \bar\mu)^2$, by the split at the start
-# of notebook 1. Average over $k$ with the weights $\pi_k$.
+# of [notebook 1](01_tweedie.py). Average over $k$ with the weights $\pi_k$.
 #
 # </details>
 #
@@ -242,3 +249,29 @@ plots.curves(claimed, {"honest": claimed, "ScoreDVI": actual}, "std", "rms error
 # $\sigma g(0) \approx 0.4\, \sigma$: plain averaging turns black to grey.
 #
 # </details>
+#
+# **4.** *In code.* Write the mixture's variance. The components lie along the first axis.
+
+
+# %%
+def mixture_variance(pi, mu, variance):
+    return None  # your answer
+
+
+mixture = torch.distributions.MixtureSameFamily(
+    torch.distributions.Categorical(best[:, 0]), torch.distributions.Normal(mu.T, variance.T.sqrt())
+)
+course.check(mixture_variance(best, mu, variance), mixture.variance)
+
+# %% [markdown]
+# <details markdown="1"><summary>Solution</summary>
+#
+# ```python
+# def mixture_variance(pi, mu, variance):
+#     mean = (pi * mu).sum(0)
+#     return (pi * (variance + (mu - mean) ** 2)).sum(0)
+# ```
+#
+# </details>
+#
+# Next: [following the score](11_sampling.py).

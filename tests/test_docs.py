@@ -22,16 +22,15 @@ def test_the_samples_on_a_page_run_in_order(page, folder):
     exec(SAMPLES[page], {"__name__": "sample"})
 
 
-def test_each_equation_has_a_notebook_that_cites_it_and_a_function_that_exists():
+def test_each_equation_has_a_notebook_that_numbers_it_and_a_function_that_exists():
     rows = re.findall(
-        r"^\| ([\w. ]+) \|.*\(course/(\w+)\.md.* `([\w.]+)` \|$",
+        r"^\| \[([\w. ]+)\]\(course/(\w+)\.md.*\[`([\w.]+)`\]\(api\.md#([\w.]+)\) \|$",
         (ROOT / "docs" / "equations.md").read_text("utf-8"),
         re.MULTILINE,
     )
     wanted = [*(f"1.{n}" for n in range(1, 14)), "Table 1", *(f"S{n}" for n in range(1, 17))]
     assert [name for name, *_ in rows] == wanted
-    for name, notebook, function in rows:
-        assert re.search(
-            rf"{re.escape(name)}\b", (ROOT / f"notebooks/{notebook}.py").read_text("utf-8")
-        )
-        assert callable(pkgutil.resolve_name(f"scoreprior.{function}"))
+    for name, notebook, shown, linked in rows:
+        source = (ROOT / f"notebooks/{notebook}.py").read_text("utf-8")
+        assert rf"\tag{{{name}}}" in source or f"## {name}" in source
+        assert pkgutil.resolve_name(f"scoreprior.{shown}") is pkgutil.resolve_name(linked)

@@ -1,4 +1,4 @@
-"""Pictures and noise for the notebooks. With a GPU, the pictures are larger."""
+"""Pictures, noise and checks for the notebooks. With a GPU, the pictures are larger."""
 
 import torch
 from skimage import data
@@ -37,3 +37,22 @@ def through_a_camera(x: Tensor, grain: float = 0.06) -> tuple[Tensor, Tensor]:
 def psnr(estimate: Tensor, truth: Tensor) -> float:
     """In dB, on 0..255. 3 dB more means half the squared error."""
     return evaluate.psnr(estimate.clamp(0, 255).numpy(force=True), truth.numpy(force=True), 255)
+
+
+def spectrum(x: Tensor) -> Tensor:
+    """The power of (C, H, W) values at each frequency, with frequency zero in the middle."""
+    return torch.fft.fftshift(torch.fft.fft2(x, norm="ortho").abs().square().mean(0))
+
+
+def check(answer: Tensor | float | None, truth: Tensor | float, within: float = 1e-3) -> None:
+    """Say whether an exercise's answer is nowhere further than `within` from the truth."""
+    if answer is None:
+        print("Write the function above, and run this cell again.")
+        return
+    found, wanted = (torch.as_tensor(x).detach().double() for x in (answer, truth))
+    if found.shape != wanted.shape:
+        print(f"Not yet: the shape is {tuple(found.shape)}, and should be {tuple(wanted.shape)}.")
+    elif (miss := (found - wanted).abs().max()) <= within:
+        print("Right.")
+    else:
+        print(f"Not yet: it is off by as much as {miss:.3g}, and should be within {within:g}.")

@@ -76,6 +76,7 @@ def weight_term(q: Q, p: Hyperprior) -> Tensor:
 
 
 def terms(r: Tensor, q: Q, p: Hyperprior) -> dict[str, Tensor]:
+    """L1 to L5 by name (S8)."""
     return {
         "L1": likelihood_term(r, q),
         "L2": image_term(q),
