@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from scoreprior.course.toy import Toy as Toy
     from scoreprior.denoising import denoise as denoise
     from scoreprior.denoising import estimate_noise as estimate_noise
-    from scoreprior.dvi.fast import ScoreDVI as ScoreDVI
-    from scoreprior.dvi.method import State as State
-    from scoreprior.dvi.paper import PaperScoreDVI as PaperScoreDVI
+    from scoreprior.denoising.result import Result as Result
+    from scoreprior.denoising.states import PaperScoreDVI as PaperScoreDVI
+    from scoreprior.denoising.states import ScoreDVI as ScoreDVI
+    from scoreprior.denoising.states import State as State
     from scoreprior.io.files import denoise_file as denoise_file
     from scoreprior.noise import ExponentialFamily as ExponentialFamily
     from scoreprior.noise import Filtered as Filtered
@@ -28,14 +29,11 @@ if TYPE_CHECKING:
     from scoreprior.priors.bundled.score import Score as Score
     from scoreprior.priors.bundled.trained import TrainedPrior as TrainedPrior
     from scoreprior.priors.loading import load_prior as load_prior
-    from scoreprior.result import Result as Result
     from scoreprior.scores.fitting import fit_score as fit_score
 
 _MODULES = {
     "denoising": ["denoise", "estimate_noise"],
-    "dvi.fast": ["ScoreDVI"],
-    "dvi.method": ["State"],
-    "dvi.paper": ["PaperScoreDVI"],
+    "denoising.states": ["PaperScoreDVI", "ScoreDVI", "State"],
     "io.files": ["denoise_file"],
     "noise.base": ["NoiseModel"],
     "noise.composite": ["Filtered", "PlusGaussian"],
@@ -43,7 +41,7 @@ _MODULES = {
     "noise.families": ["Gamma", "Poisson", "Rayleigh"],
     "noise.gaussian": ["Gaussian"],
     "noise.magnitudes": ["Nakagami", "Rician"],
-    "result": ["Result"],
+    "denoising.result": ["Result"],
     "priors.base": ["Prior"],
     "priors.loading": ["load_prior"],
     "priors.bundled.score": ["Score"],

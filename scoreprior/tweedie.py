@@ -1,65 +1,69 @@
-"""One pass of a prior: Tweedie's formula, E[x | y] = y + Sigma grad log p(y)."""
+"""Tweedie's formula, E[x | y] = y + Sigma grad log p(y), and the posterior draws that it gives."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
-from scoreprior.images.ranges import inlier_bounds, sampled_range
-from scoreprior.noise.stabilising import Stabiliser
-from scoreprior.observation import Observation
-from scoreprior.priors.base import Map, Prior
-from scoreprior.priors.loading import load_prior
+from scoreprior.images.filters import binomial
+from scoreprior.noise import power
+from scoreprior.noise.observation import TOGETHER, Observation
+from scoreprior.noise.profile import NoiseProfile
+from scoreprior.priors.base import Prior
+from scoreprior.priors.method import Method, Tile, one_pass
 
-
-def informed(seen: Observation, prior: Prior) -> Observation:
-    """With the bundled prior's estimate of the noise, if this prior cannot work blind."""
-    if seen.noise is not None or prior.structured:
-        return seen
-    bundled = load_prior()
-    assert isinstance(bundled, Prior)
-    return seen.explained(posterior(replace(seen, excess=1.0), bundled)[0])
+DRAW_STEPS = 8
+FAINTEST = 0.3  # of the noise's std: where a draw's annealing ends
 
 
-def posterior(seen: Observation, prior: Prior) -> tuple[Tensor, Tensor]:
-    """The posterior mean and std of each picture, under the profile of its noise."""
-    prior = adapted(seen, prior)
-    mean, std = torch.empty_like(seen.y), torch.empty_like(seen.y)
-    for place, y, noise in seen.pictures():
-        if y.shape == seen.y.shape:  # the only picture, which may be too large to copy
-            return prior.given(y, noise)
-        mean[place], std[place] = prior.given(y, noise)
-    return mean, std
+class Tweedie(Method):
+    """One pass of the prior, under the profile of the noise."""
+
+    def tiles(self, observation: Observation, prior: Prior, seed: int) -> Iterator[Tile]:
+        for picture in observation.pictures(TOGETHER):
+            yield from one_pass(prior, picture)
 
 
-def adapted(seen: Observation, prior: Prior) -> Prior:
-    """A prior that can follow this noise, even if its std changes with the signal."""
-    return prior if prior.structured or seen.noise is None else _Stabilised(seen, prior)
+def annealed(y: Tensor, x: Tensor, level: Tensor, old: Tensor, new: Tensor) -> Tensor:
+    """From y = x + noise of power `old`, the mean of x + noise of the weaker power `new`.
+
+    The old noise is the new one plus an independent part. So, given the old, the new has a mean of
+    new / old times it, and a power of new (1 - new / old).
+    """
+    if torch.equal(old, new):
+        return y
+    return y - level * power.filtered(power.in_stds(y - x, level), 1 - new / old)
 
 
-@dataclass(frozen=True)
-class _Stabilised(Prior):
-    """Denoises on a scale where the known noise has one std, and comes back. Outliers pass."""
+def draw(
+    prior: Prior,
+    y: Tensor,
+    noise: NoiseProfile,
+    posterior: tuple[Tensor, Tensor],
+    missing: Tensor | None,
+    generator: Generator,
+) -> Tensor:
+    """One draw from the posterior, by ancestral sampling from its mean and std.
 
-    seen: Observation
-    prior: Prior
-    structured = quick = False
+    Each step guesses x from the Gaussian with that mean and std, takes a share of the noise off y,
+    and asks the prior again.
+    """
+    mean, std = posterior
+    old, level = noise.power().clamp(min=1e-6), noise.level + 1e-12
+    peak = float(old.max())
+    colours = power.periodogram(mean - binomial(mean)).mean((1, 2), keepdim=True) + 1e-30
 
-    def posterior(
-        self, y: Tensor, sigma: Map | None = None, *, neighbours: Map = 0.0, channels: Map = 0.0
-    ) -> tuple[Tensor, Tensor]:
-        seen = self.seen
-        assert seen.noise is not None
-        held = y.clamp(*inlier_bounds(y.numpy(force=True)))
-        transform = Stabiliser(seen.noise, seen.in_units(held))
-        t = transform.forward(seen.in_units(held)).to(y)
-        low, high = sampled_range(t.numpy(force=True))
-        span = max(high - low, 4.0)
-        mean, std = self.prior.posterior(
-            (t - low) / span, seen.excess / span, neighbours=neighbours
-        )
+    def guess() -> Tensor:
+        """The error has the noise's spectrum, and is as colourful as the picture's detail."""
+        spread = old / old.mean((1, 2), keepdim=True) * colours
+        return mean + std * power.field(y, spread / power.overall(spread), generator)
 
-        def back(x: Tensor) -> Tensor:
-            return seen.normalised(transform.inverse((x * span + low).cpu().double()))
-
-        return back(mean) + (y - held), (back(mean + std) - back(mean - std)) / 2
+    for step in range(1, DRAW_STEPS + 1):
+        x = guess()
+        if missing is not None:
+            y = y.where(~missing, x + level * power.field(y, old, generator))
+        new = old.clamp(max=peak * (FAINTEST**2 / peak) ** (step / DRAW_STEPS))
+        fresh = level * power.field(y, new * (1 - new / old), generator)
+        y, old = annealed(y, x, level, old, new) + fresh, new
+        mean, std = prior.given(y, noise._replace(inferred=False).with_power(new))
+    return guess()

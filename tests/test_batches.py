@@ -59,7 +59,7 @@ def test_a_number_marks_a_result_only_beside_those_before_it(capsys):
 @pytest.mark.parametrize("suffix", ["png", "tif"])
 @pytest.mark.parametrize(
     "options",
-    [[], ["-o", "out", "--std"], ["--prior", "default-small", "--noise", "gaussian:20+filter"]],
+    [[], ["-o", "out", "--std"], ["--noise", "gaussian:20+filter"]],
 )
 def test_a_run_that_was_stopped_carries_on(suffix, options, monkeypatch, capsys):
     calls, denoise_picture = [], command.denoise_picture
@@ -85,7 +85,7 @@ def test_a_run_that_was_stopped_carries_on(suffix, options, monkeypatch, capsys)
 
 @pytest.mark.parametrize(
     "change",
-    [["--strength", "0.5"], ["--noise", "gaussian:5"], ["--prior", "default-small"], ["--std"]],
+    [["--strength", "0.5"], ["--noise", "gaussian:5"], ["--method", "scoredvi"], ["--std"]],
 )
 def test_a_result_of_other_options_is_not_taken_for_done(change, capsys):
     save("a.png")

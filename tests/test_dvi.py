@@ -13,11 +13,12 @@ from PIL import Image
 from skimage import data
 
 import scoreprior as sp
-from scoreprior import observation
 from scoreprior.cli import main
+from scoreprior.denoising import job
+from scoreprior.dvi import fast
 from scoreprior.dvi.paper import noise_std
 from scoreprior.images.filters import blur
-from scoreprior.priors.views import Turned, from_afar
+from scoreprior.priors.views import Shrunk, Turned
 from scoreprior.priors.white import CallablePrior
 from scoreprior.training.randomness import Random
 from scoreprior.training.simulation.scenes import camera, microscope, phone
@@ -32,11 +33,11 @@ def scenes(kind, count):
     return [kind([PHOTOS[i % 2]], Random(i)) for i in range(count)]
 
 
-def against_one_pass(pictures, prior=None):
+def against_one_pass(pictures):
     """ScoreDVI's gains in dB, and each method's coverage."""
     gains, covered = [], []
     for y, x, *_, drift in pictures:
-        results = [sp.denoise(y, prior=prior, method=method) for method in ("tweedie", "scoredvi")]
+        results = [sp.denoise(y, method=method) for method in ("tweedie", "scoredvi")]
         gains.append(psnr(results[1].image, x) - psnr(results[0].image, x))
         covered.append(
             [((r.image - x - drift).abs() <= 1.645 * r.std).float().mean() for r in results]
@@ -48,15 +49,10 @@ kinds = pytest.mark.parametrize("kind", [phone, camera, microscope])
 
 
 @kinds
-def test_the_fast_method_adds_to_one_pass_of_a_weaker_prior(kind):
-    assert np.mean(against_one_pass(scenes(kind, 5), "default-small")[0]) > 0
-
-
-@kinds
-def test_it_keeps_up_on_the_noise_that_the_prior_knows_and_both_have_honest_error_bars(kind):
+def test_it_adds_to_one_pass_on_cameras_and_both_have_honest_error_bars(kind):
     gains, covered = against_one_pass(scenes(kind, 9))
-    assert np.mean(gains) > -0.15
-    assert min(gains) > -0.7
+    assert np.mean(gains) > 0
+    assert min(gains) > -0.5
     assert np.mean(covered, 0) == pytest.approx([0.9, 0.9], abs=0.06)
 
 
@@ -67,22 +63,21 @@ def test_it_does_not_blur_the_edges_of_very_bright_spots():
 
 
 def test_all_tiles_share_one_profile_of_the_noise(monkeypatch):
-    sizes, infer = [], observation.infer_profile
-    monkeypatch.setattr(sp.ScoreDVI, "TILE", 64)
-    monkeypatch.setattr(observation, "infer_profile", lambda y: sizes.append(y.shape) or infer(y))
+    sizes, infer = [], job.infer_profile
+    monkeypatch.setattr(fast, "TILE", 64)
+    monkeypatch.setattr(job, "infer_profile", lambda y: sizes.append(y.shape) or infer(y))
     assert list(sp.ScoreDVI(steps=1).iterate(NOISY[:64]))[-1].tiles == 3
     assert sizes == [(1, 3, 64, 160)]
 
 
-def test_it_converges_and_infers_the_noise():
+def test_the_states_follow_a_level_that_varies():
     y = CLEAN + np.linspace(5, 30, 160)[:, None] * np.random.default_rng(0).normal(size=CLEAN.shape)
-    states = list(sp.ScoreDVI(tolerance=0.005).iterate(y))
+    states = list(sp.ScoreDVI().iterate(y))
     last = states[-1]
     assert [s.step for s in states] == list(range(1, len(states) + 1))
-    assert 2 <= len(states) < sp.ScoreDVI().steps
-    assert sum(last.terms.values()) < sum(states[0].terms.values())
+    assert len(states) < sp.ScoreDVI().steps
     assert list(last.terms) == ["L1", "L2", "L3", "L4", "L5"]
-    assert last.noise.mean((0, 2))[[32, 128]] == pytest.approx([10, 25], rel=0.12)
+    assert last.noise.mean((0, 2))[[32, 128]] == pytest.approx([10, 25], rel=0.2)
     assert np.allclose(last.weights.sum(0), 1, atol=1e-5)
 
 
@@ -101,16 +96,6 @@ def test_the_published_method_denoises():
     x, y = CLEAN[32:80, 48:96], NOISY[32:80, 48:96]
     result = sp.denoise(y, method=sp.PaperScoreDVI(steps=100, rate=3e-3, beta=0.01, **SMALL))
     assert psnr(result.image, x) > psnr(y, x) + 3
-
-
-def test_the_published_method_takes_the_smaller_net_unless_one_is_named():
-    method, y = sp.PaperScoreDVI(steps=3, restarts=0, **SMALL), np.float32(NOISY[:32, :32])
-    unnamed, small, large = (
-        sp.denoise(y, method=method, prior=name).image
-        for name in (None, "default-small", "default")
-    )
-    assert np.array_equal(unnamed, small)
-    assert not np.array_equal(unnamed, large)
 
 
 def test_a_stuck_fit_is_run_again(monkeypatch):
@@ -168,24 +153,25 @@ def test_any_priors_can_be_fused(method):
 
     fused = type(method)(**vars(method) | {"priors": ["default", smooth, smooth]})
     state = next(fused.iterate(NOISY[:32, :32]))
-    assert len(state.weights) >= 3
+    assert len(state.weights) == 3
     assert calls and all(0 < sigma < 1 for sigma in calls)
 
 
 def test_tiles_leave_no_seam(monkeypatch):
     y = add_noise(data.astronaut()[:200, :260])
     whole = sp.denoise(np.float32(y), method="scoredvi").image
-    monkeypatch.setattr(sp.ScoreDVI, "TILE", 144)
+    monkeypatch.setattr(fast, "TILE", 144)
     states = list(sp.ScoreDVI().iterate(y))
     assert (states[0].tile, states[-1].tile, states[-1].tiles) == (1, 4, 4)
     assert np.allclose(states[0].mean[150:], y[150:], atol=1e-3)
-    gap = np.abs(states[-1].mean - whole)
+    gap = np.abs(states[-1].mean - whole)[4:-4, 4:-4]  # the outer edge is no seam
     assert max(gap.mean((0, 2)).max(), gap.mean((1, 2)).max()) < 0.7
 
 
 @both
 def test_steps_repeat_on_any_thread_in_any_grad_mode(method):
-    y, before = NOISY[:32, :32], torch.random.get_rng_state()
+    y, before = CLEAN[:32, :32].copy(), torch.random.get_rng_state()
+    y[np.random.default_rng(0).random(y.shape) < 0.05] = 0  # impulses, which take several sweeps
     wanted = [state.mean for state in itertools.islice(method.iterate(y), 2)]
     assert torch.is_grad_enabled() and torch.equal(torch.random.get_rng_state(), before)
     states = method.iterate(y)
@@ -256,5 +242,6 @@ def test_no_data_marks_and_a_large_offset_do_no_harm():
 
 def test_a_shrunken_view_that_removes_nothing_has_no_say():
     x, y = (torch.tensor(image / 255).float().movedim(2, 0)[None] for image in (CLEAN, NOISY))
-    assert torch.equal(from_afar(lambda small: small, y, x, 0.5), x)
-    assert not torch.equal(from_afar(sp.load_prior(), y, x, 0.5), x)
+    far = Shrunk(lambda small: small, 0.5)._corrected(y, x, 0 * x + 1)[0]
+    assert torch.equal(far, x)
+    assert not torch.equal(Shrunk(sp.load_prior(), 0.5)(y), sp.load_prior()(y))

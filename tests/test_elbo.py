@@ -1,11 +1,8 @@
 """The ELBO's terms against torch.distributions, and each update against a numerical optimum."""
 
-import numpy as np
-import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 from torch import distributions as dist
 
 from scoreprior.dvi import elbo, updates
@@ -119,18 +116,10 @@ def test_phi_z_and_omega_settle_at_the_optimum(seed, shared, weight):
 
 @few
 @given(seeds)
-def test_beta_and_the_shift_are_at_their_optima(seed):
+def test_beta_is_at_its_optimum(seed):
     y, q, p = problem(seed)
     best = minimise(lambda x: total(y, q, p._replace(beta=x.exp())), y.new_zeros(1)).exp()
     assert torch.allclose(updates.rate(q, p, overall).beta, best)
-
-    so_far, stiffness = y.new_tensor(0.3), y.new_tensor(0.7)
-
-    def shifted(step):
-        return total(y, q._replace(mu=q.mu + step), p) + 4 * stiffness * (so_far + step) ** 2 / 2
-
-    found = updates.shift(y - q.mu, q, overall, so_far, stiffness)
-    assert torch.allclose(found, minimise(shifted, y.new_zeros(1)))
 
 
 @few
@@ -148,11 +137,3 @@ def test_the_best_image_is_the_posterior_under_the_inferred_noise(seed, weight):
     mu, log_variance = minimise(whole, y.new_zeros(2, 3, 4))
     found = updates.gaussian_image(y, weight * q.beta / q.alpha, prior.mean, prior.variance)
     assert torch.allclose(torch.stack(found), torch.stack([mu, log_variance.exp()]), rtol=1e-4)
-
-
-@given(st.floats(-6, 6), st.floats(0.5, 3), st.sampled_from([-1, 1]))
-def test_a_clipped_residual_has_the_moments_of_a_truncated_normal(cut, std, side):
-    ends = sorted([cut, side * torch.inf])
-    truth = stats.truncnorm(*np.clip(ends, -30, 30), scale=std)
-    found = updates.unclipped(*torch.tensor([cut * std, std**-2, side], dtype=torch.float64))
-    assert list(map(float, found)) == pytest.approx([*truth.stats(), truth.entropy()], abs=1e-6)

@@ -24,7 +24,6 @@ SHAPES = {
     "waves": (1 + np.sin(ROWS / 9) * np.cos(COLUMNS / 13)) / 2,
     "print": data.page()[40:168, :128] / 255,
 }
-priors = pytest.mark.parametrize("prior", ["default", "default-small"])
 
 
 def rms(x):
@@ -35,10 +34,9 @@ def coverage(result, clean, where=...):
     return np.mean((np.abs(result.image - clean) <= 1.645 * result.std)[where])
 
 
-@priors
 @settings(max_examples=60)
 @given(st.sampled_from(list(SHAPES)), st.floats(0, 6), st.booleans(), st.integers(0, 999))
-def test_told_the_true_noise_the_error_never_exceeds_the_inputs(prior, shape, power, counted, seed):
+def test_told_the_true_noise_the_error_never_exceeds_the_inputs(shape, power, counted, seed):
     """The picture's range is from 1 to a million stds of the noise."""
     rng, clean = np.random.default_rng(seed), SHAPES[shape] * 10**power
     if counted:
@@ -46,41 +44,37 @@ def test_told_the_true_noise_the_error_never_exceeds_the_inputs(prior, shape, po
         noisy, model = np.float64(rng.poisson(clean)), sp.Poisson(1)
     else:
         noisy, model = rng.normal(clean), sp.Gaussian(1)
-    result = sp.denoise(noisy, noise=model, prior=prior)
+    result = sp.denoise(noisy, noise=model)
     # Where nothing can be gained, the two errors differ by chance, in the fourth digit.
     assert rms(result.image - clean) <= 1.001 * rms(noisy - clean)
 
 
-@priors
 @pytest.mark.parametrize("noise", [None, sp.Poisson(1)])
-def test_a_dim_room_is_denoised_beside_a_window(prior, noise):
+def test_a_dim_room_is_denoised_beside_a_window(noise):
     clean = (500 * (CLEAN / 255) ** 2.2 + 5) * np.where(np.arange(160) < 40, 1000, 1)[:, None]
     noisy, room = np.float64(np.random.default_rng(0).poisson(clean)), np.s_[:, 48:]
-    result = sp.denoise(noisy, noise=noise, prior=prior)
+    result = sp.denoise(noisy, noise=noise)
     assert rms((result.image - clean)[room]) < 0.7 * rms((noisy - clean)[room])
     assert coverage(result, clean, room) > 0.75
 
 
-@priors
 @pytest.mark.parametrize("noise", [None, sp.Poisson(1)])
-def test_a_bright_stain_does_not_print_through_on_a_dim_one(prior, noise):
+def test_a_bright_stain_does_not_print_through_on_a_dim_one(noise):
     clean = np.dstack([20 * GREY, 2e3 * GREY.T, 5e4 * CLEAN[:, :128, 1] / 255]) + 1
     noisy = np.float64(np.random.default_rng(0).poisson(clean))
-    error = sp.denoise(noisy, noise=noise, prior=prior).image - clean
+    error = sp.denoise(noisy, noise=noise).image - clean
     assert rms(error[..., 0]) < 0.45 * rms((noisy - clean)[..., 0])
 
 
-@priors
-def test_precise_data_is_not_spoilt_blind(prior):
+def test_precise_data_is_not_spoilt_blind():
     clean = 4e4 * SHAPES["soft"]
     noisy = np.random.default_rng(0).normal(clean, 3)
-    assert rms(sp.denoise(noisy, prior=prior).image - clean) < 1.02 * rms(noisy - clean)
+    assert rms(sp.denoise(noisy).image - clean) < 1.02 * rms(noisy - clean)
 
 
-@priors
-def test_a_clean_code_of_single_pixels_is_kept(prior):
+def test_a_clean_code_of_single_pixels_is_kept():
     code = np.pad(255 * np.random.default_rng(1).integers(2, size=(41, 41), dtype=np.uint8), 6)
-    assert psnr(sp.denoise(code, prior=prior).image, code) > 40
+    assert psnr(sp.denoise(code).image, code) > 40
 
 
 def blurred(rng, *widths):

@@ -13,10 +13,16 @@ from hypothesis import strategies as st
 from skimage import data
 
 import scoreprior as sp
+from scoreprior.images import devices
 from scoreprior.images.tiles import tiles
-from scoreprior.priors import sources, storage
-from scoreprior.priors.bundled import trained
+from scoreprior.priors import method, sources
+from scoreprior.priors.bundled import network
 from scoreprior.priors.white import CallablePrior
+
+IN_FLOATS = sp.TrainedPrior.from_pretrained("default")
+with pytest.MonkeyPatch.context() as patch:  # a net keeps the form in which it first ran
+    patch.setattr(network, "has_integers", lambda _: False)
+    IN_FLOATS(torch.rand(1, 1, 16, 16), 0.1)
 
 
 def batch(image):
@@ -38,12 +44,13 @@ def test_tiles_cover_each_pixel_once(height, width, size):
 @settings(max_examples=6)
 @given(st.integers(130, 300), st.integers(130, 300), st.sampled_from([5, 15, 30]), st.booleans())
 def test_tiled_and_whole_results_agree(height, width, sigma, told):
+    """In floats, since integers round differently at every pixel, which is no seam."""
     noisy = np.float32(add_noise(data.astronaut()[:height, :width], sigma))
     noise = sp.Gaussian(sigma) if told else None
-    whole = sp.denoise(noisy, noise=noise)
+    whole = sp.denoise(noisy, noise=noise, prior=IN_FLOATS)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(trained, "TILE", 96)
-        tiled = sp.denoise(noisy, noise=noise)
+        patch.setattr(method, "TILE", 96)
+        tiled = sp.denoise(noisy, noise=noise, prior=IN_FLOATS)
     gap = np.abs(tiled.image - whole.image)
     assert max(gap.mean((0, 2)).max(), gap.mean((1, 2)).max()) < 0.4  # along the worst seam
     assert np.abs(tiled.std / whole.std - 1).mean() < 0.02
@@ -51,9 +58,10 @@ def test_tiled_and_whole_results_agree(height, width, sigma, told):
 
 def test_float32_and_bfloat16_agree(monkeypatch):
     results = []
+    monkeypatch.setattr(network, "has_integers", lambda _: False)
     for dtype in (torch.float32, torch.bfloat16):
-        monkeypatch.setattr(storage, "fast_dtype", lambda _, dtype=dtype: dtype)
-        results.append(sp.TrainedPrior(sp.load_prior().net)(batch(NOISY)).numpy())
+        monkeypatch.setattr(devices, "fast_dtype", lambda _, dtype=dtype: dtype)
+        results.append(sp.TrainedPrior.from_pretrained("default")(batch(NOISY)).numpy())
     assert 55 < psnr(*results, peak=1) < 100
 
 

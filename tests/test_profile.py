@@ -58,7 +58,10 @@ def test_the_level_and_the_spectrum_are_inferred(widths):
     noise = normal(PHOTO.shape, widths)
     found = inference.infer_profile(batch(PHOTO + 15 * noise) / 255)
     assert float(found.level.median()) * 255 == pytest.approx(15, rel=0.15)
-    shares = [s * bands.SHARES for s in (found.spectrum, bands.of_sample(batch(noise)))]
+    shares = [
+        s * torch.tensor([4.0**-k for k in [1] * 3 + [2] * 3 + [3] * 3 + [4] * 4])
+        for s in (found.spectrum, bands.of_sample(batch(noise)))
+    ]
     assert (shares[0] - shares[1]).abs().sum() < 0.35
 
 

@@ -11,6 +11,7 @@ from conftest import psnr
 from skimage import data
 
 import scoreprior as sp
+from scoreprior.images import devices
 from scoreprior.priors import sources, storage
 from scoreprior.priors.bundled import trained
 
@@ -48,7 +49,7 @@ def test_a_prior_of_format_1_told_the_noise_gives_what_it_gave_then(monkeypatch,
 
     Blind, it now works from the inferred profile, so only a trained net can be compared.
     """
-    monkeypatch.setattr(storage, "fast_dtype", lambda _: torch.float32)
+    monkeypatch.setattr(devices, "fast_dtype", lambda _: torch.float32)
     monkeypatch.setattr(trained, "CALIBRATION", 1)
     y = torch.tensor(data.astronaut()[100:116, 200:216]).permute(2, 0, 1)[None] / 255
     gap = (

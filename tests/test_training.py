@@ -20,6 +20,7 @@ from scoreprior.training import folder as training_folder
 from scoreprior.training.loop import Trainer
 from scoreprior.training.losses import posterior_loss
 from scoreprior.training.muon import muon_step, orthogonalise
+from scoreprior.training.packing import packed
 from scoreprior.training.prior_task import PriorTask
 from scoreprior.training.randomness import Random
 from scoreprior.training.recipe import Plan, Recipe
@@ -85,18 +86,20 @@ def test_crops_keep_the_input_and_the_target_in_register(monkeypatch):
     scene = scenes.Scene(clean + 0.1 * Random(0).normal(3, 192, 192), clean, clean / 5)
     monkeypatch.setattr(prior_task, "simulate", lambda *_: scene)
     task = PriorTask([PHOTO], TINY)
-    batches = list(task.batches(0, [task[0]]))
-    for target, _, _, planes, *_ in batches:
-        assert (target.flatten(1, 2) + planes[:, :12]).float().std() < 0.1
-        assert float(target.float().std()) == pytest.approx(1.1, abs=0.25)
-    assert len({float(target.sum(dtype=torch.float32)) for target, *_ in batches}) > 20
+    batches = [maps.float() for maps, _ in task.batches(0, [task.prepared(task[0])])]
+    for maps in batches:
+        target, detail = maps[:, :12], maps[:, sum(prior_task.PARTS) :][:, :12]
+        assert (target + detail).std() < 0.1
+        assert float(target.std()) == pytest.approx(1.1, abs=0.25)
+    assert len({float(maps[:, :12].sum()) for maps in batches}) > 20
 
 
 @given(seeds, st.sampled_from([PHOTO, 0 * PHOTO, 0 * PHOTO + 255]))
 def test_what_the_nets_learn_from_fits_half_precision(seed, photo):
     scene = scenes.simulate([photo], Random(seed))
-    for task in (prior_task, estimator_task):
-        assert all(part.isfinite().all() for part in task._packed(scene, Random(seed)))
+    item = packed([scene], Random(seed))
+    for task in (PriorTask([photo], TINY), estimator_task.EstimatorTask([photo], TINY.recipe)):
+        assert all(part.isfinite().all() for part in task.prepared(item))
 
 
 @given(seeds, st.sampled_from([1, 3]))
@@ -108,7 +111,7 @@ def test_a_field_of_noise_has_unit_variance(seed, channels):
 
 def test_the_estimator_learns():
     task = estimator_task.EstimatorTask([PHOTO], Recipe(150, 6, 0.01))
-    trainer, unseen = Trainer(task, torch.device("cpu")), task[99]
+    trainer, unseen = Trainer(task, torch.device("cpu")), task.prepared(task[99])
     before = task.loss(trainer.net, unseen, 0).item()
     list(trainer.run())
     assert task.loss(trainer.net, unseen, 0).item() < 0.8 * before
@@ -146,6 +149,15 @@ def test_one_huge_gradient_does_not_steer_the_steps_after_it():
         before = weight.clone()
         muon_step([weight], [gradient], [velocity], torch.tensor(0.01))
     assert ((weight - before) * usual).sum() < 0
+
+
+def test_a_stiff_weight_that_oscillates_does_not_stall_the_others():
+    stiff, gentle, *velocities = torch.zeros(4, 1, 1)
+    for _ in range(2000):
+        gradients = 1e3 * (stiff - 0.0123), torch.full((1, 1), -0.01)
+        muon_step([stiff, gentle], gradients, velocities, torch.tensor(0.003))
+    assert min(abs(float(velocity)) for velocity in velocities) > 1e-8
+    assert gentle > 3
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -62,7 +62,7 @@ def build_parser() -> argparse.ArgumentParser:
             "--method",
             choices=["tweedie", "scoredvi", "scoredvi-paper"],
             default="tweedie",
-            help="one pass (default); better on real photos, and 12 times slower; or as published, "
+            help="one pass (default); better on odd noise, and 10 times slower; or as published, "
             "at minutes for each 256 pixels square",
         )
         sub.add_argument(
@@ -75,7 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--prior",
             metavar="NAME",
-            help="default-small (faster), a folder from `train`, a Hub repository, or a bundled "
+            help="a folder from `train`, a Hub repository, or a bundled "
             "score such as score-gamma (default: the bundled prior)",
         )
 

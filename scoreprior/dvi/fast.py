@@ -1,141 +1,157 @@
-"""ScoreDVI by coordinate ascent: the factors of q are set in turn, and no net is fitted.
+"""ScoreDVI by coordinate ascent: each sweep sets the noise, then the image, then the weights.
 
-Given the noise, the best q(x) is the posterior under that noise, and Tweedie's formula gives its
-mean in one pass of the prior. So nothing is sampled, and the bias of S6 does not arise.
+Given the noise, the best q(x) is the posterior under it, which Tweedie's formula gives. So nothing
+is sampled, no net is fitted, and the bias of S6 does not arise.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
-from torch import Generator, Tensor
+from torch import Tensor
 
-from scoreprior import tweedie
 from scoreprior.dvi import elbo, updates
-from scoreprior.dvi.components import NEARBY, TINY, Components, Noise, pooled_noise
 from scoreprior.dvi.elbo import Hyperprior, Q
-from scoreprior.dvi.method import Estimate, Method, Tile
-from scoreprior.images.arrays import Canvas
+from scoreprior.dvi.noise_model import Moments, Noise
+from scoreprior.dvi.optimiser import Optimiser, Step
 from scoreprior.images.filters import wide_blur
-from scoreprior.noise import bands
+from scoreprior.noise import power
 from scoreprior.noise.base import require
-from scoreprior.noise.estimation import CORRELATED
-from scoreprior.observation import Observation
+from scoreprior.noise.observation import Observation, Picture
+from scoreprior.noise.profile import NoiseProfile
 from scoreprior.priors.base import Prior
+from scoreprior.priors.method import HALO, TILE, Tile, cut
+from scoreprior.tweedie import annealed
 
-CONCENTRATION = 32  # the sum of the Dirichlet prior's d
-WIDELY = partial(wide_blur, width=64)  # pixels that share a shift of brightness
-STIFFNESS = 0.8
+FALL = 4  # of the power in an annealing step: smaller steps cost more, and gain little
+REGION = 32  # pixels over which a risk is averaged, since one pixel's is mostly chance
+EVIDENCE = 8  # a prior whose risk is higher by an eighth of the noise has 1 / e the weight
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreDVI(Method):
-    """The fast optimiser, `method="scoredvi"`. It infers beta, so nothing needs setting."""
+class CoordinateAscent(Optimiser):
+    """The fast optimiser."""
 
-    steps: int = 12
-    """The most sweeps over the factors."""
-    tolerance: float = 0.02
-    """It stops when a sweep moves the mean by less than this many posterior stds, as an rms."""
-    alpha: float = 0.5
-    """The shape of the precision's Gamma prior. The noise is Student-t, of 2 alpha degrees."""
-
-    TILE, HALO = 512, 48
+    steps: int = 8
+    """The most steps: the start, and then sweeps."""
+    tolerance: float = 0.003
+    """It stops when a sweep would move less than this share of the noise's variance."""
+    alpha: float = 1.0
+    """The shape of a pixel's Gamma prior, if the noise has heavy tails: 2 alpha degrees of t."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require("alpha", self.alpha)
         require("tolerance", self.tolerance, or_zero=True)
 
-    def _prepared(self, seen: Observation, priors: list[Prior]) -> tuple[Observation, list[Prior]]:
-        if not any(prior.structured for prior in priors):
-            seen = tweedie.informed(seen, priors[0])
-        return seen, [tweedie.adapted(seen, prior) for prior in priors]
+    def tiles(self, observation: Observation, prior: Prior, seed: int) -> Iterator[Tile]:
+        steps = partial(self._steps, self.listed() or prior.views(), observation.noise is None)
+        for picture in observation.pictures():
+            yield from cut(picture, TILE, HALO, steps)
 
-    def _optimise(
-        self, tile: Tile, priors: list[Prior], canvas: Canvas, generator: Generator
-    ) -> Iterator[Estimate]:
-        ascent = Ascent(tile, priors, self.alpha, self.fusion == "pixel")
-        before = elbo.fuse(ascent.q)[0]
-        for _ in range(self.steps):
-            estimate = ascent.sweep()
-            yield estimate
-            moved = (estimate.mean - before).square().mean() / estimate.variance.mean()
-            if moved < self.tolerance**2:
+    def _steps(self, priors: Sequence[Prior], inferring: bool, window: Picture) -> Iterator[Step]:
+        _, y, profile = window
+        noise = first = Noise.of_profile(profile)
+        q = self._image(priors, y, None, noise, profile)
+        x = noise.moments(*elbo.fuse(q))
+        objective, least = noise.cost(y, x), x.variance
+        yield _step(y, q, x, noise, profile, objective)
+
+        for _ in range(1, self.steps if inferring else 0):
+            new_noise = noise.updated(y, x, first, self.alpha)
+            if noise.distance(new_noise) < self.tolerance:
                 return
-            before = estimate.mean
+            q = self._image(priors, y, x.mean, new_noise, profile)
+            new_x = new_noise.moments(*elbo.fuse(q))
+            # E log p(x) has no value. But q(x) is optimal for each noise, so the whole objective
+            # changes only through the noise's own terms, which the trapezoid rule integrates.
+            change = sum(new_noise.cost(y, end) - noise.cost(y, end) for end in (x, new_x)) / 2
+            if not change < 0:
+                return
+            noise, x, objective = new_noise, new_x, objective + change
+            step = _step(y, q, x, noise, profile, objective)
+            # These passes were shown their own earlier errors, which they cannot see.
+            yield replace(step, std=x.variance.maximum(least).sqrt())
+
+    def _image(
+        self,
+        priors: Sequence[Prior],
+        y: Tensor,
+        mean: Tensor | None,
+        noise: Noise,
+        profile: NoiseProfile,
+    ) -> Q:
+        """X under each prior, then Z and Omega."""
+        posteriors = [posterior(prior, y, mean, noise, profile) for prior in priors]
+        mu, std = map(torch.stack, zip(*posteriors, strict=True))
+        variance = std.square() + 1e-24
+        # By Stein's lemma, the squared error is the variance plus whatever was removed beyond the
+        # noise. Removing less than the noise is as much a misfit.
+        pool = partial(wide_blur, width=REGION) if self.fusion == "pixel" else _overall
+        spread, r = (
+            pool((part / noise.pixels.variance).clamp(max=EVIDENCE).mean(2))
+            for part in (variance, elbo.squared_error(y, mu, variance))
+        )
+        risk = spread + (r - power.overall(noise.frequencies.variance)).abs()
+        pi = (-EVIDENCE * risk[:, :, None]).softmax(0)
+        q = Q(mu, variance, noise.pixels.q.alpha, noise.pixels.q.beta, pi, pi)
+        return updates.weights(q, _flat(q))
 
 
-class Ascent:
-    """The factors of q on one tile, starting from the priors' first passes."""
+def posterior(
+    prior: Prior, y: Tensor, mean: Tensor | None, noise: Noise, profile: NoiseProfile
+) -> tuple[Tensor, Tensor]:
+    """The mean and std under this noise, from a prior that may know only a simpler one.
 
-    def __init__(self, tile: Tile, priors: list[Prior], alpha: float, pixelwise: bool) -> None:
-        self.tile, y = tile, tile.y
-        self.components = Components(tile, priors)
-        mu, variance = self.components.start()
-        shares = y.new_tensor(self.components.shares).view(-1, 1, 1, 1, 1)
-        shares /= shares.sum()
-        pi = shares.expand(-1, *y.shape) if pixelwise else shares
-        self.q = Q(mu, variance, y.new_tensor(alpha), variance, pi, CONCENTRATION * shares + pi)
-        noise = self._noise()
-        self.p = Hyperprior(self.q.alpha, alpha * noise.variance / 2, CONCENTRATION * shares)
-        self.q = updates.precision(elbo.squared_error(y, mu, variance), self.q, self.p)
+    Where the noise is stronger than the prior can be told, at a pixel or at a frequency, y is moved
+    towards the last `mean` until it is not. The frequencies come down in steps, a pass for each.
+    """
+    level, old = noise.pixels.typical.sqrt(), noise.frequencies.variance
+    target = old.minimum(prior.bearable(old))
+    peak, lowest = float(old.max()), float((target / old.max()).where(target < old, 1).min())
+    steps = math.ceil(-math.log(lowest, FALL) - 0.05)
+    schedule = [old.clamp(max=peak / FALL**step).maximum(target) for step in range(steps)] + [
+        target
+    ]
+    if mean is None and not steps:
+        return prior.given(y, profile)
+    if mean is None:
+        mean = y
+    else:
+        y = noise.without_impulses(y, mean)
+        schedule = schedule[1:] or schedule
+    for step, new in enumerate(schedule):
+        y, old = annealed(y, mean, level, old, new), new
+        told = profile._replace(level=level).with_power(new)
+        if step == len(schedule) // 4:  # the first would count too much noise, the last too little
+            mean, std = prior.given(y, told)
+        else:
+            mean = prior.mean_given(y, told)
+    return mean, std
 
-        # A camera's demosaicing correlates its noise, and its tone curve and clipping skew it.
-        # Any other noise is taken to have a mean of zero, which measurements rely on.
-        self.developed = tile.noise.inferred and y.shape[1] == 3 and noise.neighbours > CORRELATED
-        self.shift, self.stiffness, self.entropy = torch.zeros_like(y), 0 * y, y.new_zeros(())
-        if self.developed:
-            black, white = tile.noise.survey[:2]
-            side = (y >= white).to(y) - (y <= black).to(y)
-            self.clipped, self.side = side != 0, side[side != 0]
-            # A curve shifts the mean of noise by about its variance over the distance to black.
-            std = WIDELY(noise.variance).sqrt()
-            self.stiffness = STIFFNESS * ((std + WIDELY(mu[0] - black).abs()) / std**2).square()
 
-    def sweep(self) -> Estimate:
-        """X, then Phi with its beta, then Z and Omega."""
-        noise = self._noise()
-        mu, variance = self.components.given(noise, self.shift)
-        self.q = self.q._replace(mu=mu, variance=variance)
-        for _ in range(3):
-            residual, r = self._residuals()
-            self.q = updates.precision(r, self.q, self.p)
-            self.p = updates.rate(self.q, self.p, NEARBY)
-            if self.developed:
-                step = updates.shift(residual, self.q, WIDELY, self.shift, self.stiffness)
-                self.q, self.shift = self.q._replace(mu=self.q.mu + step), self.shift + step
-        r = self._residuals()[1]
-        self.q = updates.precision(r, self.q, self.p)
-        self.q = updates.weights(updates.assignment(self.q, 1.0), self.p)
+def _overall(x: Tensor) -> Tensor:
+    return x.mean((2, 3), keepdim=True)
 
-        mean, variance = elbo.fuse(self.q)
-        q, p = self.q, self.p
-        # The clipped values and the shift are unknowns of the likelihood, so L1 pays for them.
-        extra = (self.stiffness * self.shift.square()).sum() / 2 - self.entropy
 
-        def terms() -> dict[str, Tensor]:
-            parts = elbo.terms(r, q, p)
-            return parts | {"L1": parts["L1"] + extra}
+def _flat(q: Q) -> Hyperprior:
+    return Hyperprior(q.alpha, q.beta, torch.ones_like(q.pi))
 
-        return Estimate(mean, variance, noise.variance.sqrt(), q.pi, terms)
 
-    def _residuals(self) -> tuple[Tensor, Tensor]:
-        """E[y - x] and E[(y - x)^2], where y is what a clipped pixel would have been."""
-        q = self.q
-        residual = self.tile.y - q.mu
-        r = residual.square() + q.variance
-        if self.developed:
-            at = slice(None), self.clipped
-            tau = q.alpha / q.beta[at]
-            mean, spread, entropy = updates.unclipped(residual[at], tau, self.side)
-            self.entropy = (q.pi.expand_as(r)[at] * entropy).sum()
-            residual[at], r[at] = mean, mean.square() + spread + q.variance[at]
-        return residual, r
-
-    def _noise(self) -> Noise:
-        y, profile = self.tile
-        if not profile.inferred:
-            neighbours = float(bands.correlations(profile.spectrum)[0])
-            return Noise(0 * y, profile.level.square() + TINY, neighbours, 0.0)
-        return pooled_noise(y, *elbo.fuse(self.q), NEARBY)
+def _step(
+    y: Tensor, q: Q, x: Moments, noise: Noise, profile: NoiseProfile, objective: Tensor
+) -> Step:
+    terms = noise.terms(y, x) | {"L4": elbo.assignment_term(q), "L5": elbo.weight_term(q, _flat(q))}
+    terms["L2"] = objective - sum(terms.values())
+    spectrum = noise.frequencies.observed
+    return Step(
+        x.mean,
+        x.variance.sqrt(),
+        profile._replace(level=noise.pixels.typical.sqrt()).with_power(spectrum),
+        noise_std=(noise.pixels.variance * power.overall(spectrum)).sqrt(),
+        power=spectrum,
+        pi=q.pi,
+        terms=dict(sorted(terms.items())),
+    )

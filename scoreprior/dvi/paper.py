@@ -1,7 +1,9 @@
 """ScoreDVI as published: four nets are fitted to the one image, by Adam on the negative ELBO."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Generator, Tensor
@@ -9,21 +11,23 @@ from torch.nn import functional
 
 from scoreprior.dvi import elbo
 from scoreprior.dvi.elbo import Hyperprior, Q
-from scoreprior.dvi.method import Estimate, Method, Tile
 from scoreprior.dvi.nets import Nets
-from scoreprior.images.arrays import Canvas
+from scoreprior.dvi.optimiser import Optimiser, Step
 from scoreprior.images.filters import extend_to_multiple
-from scoreprior.noise.base import normal_like, require
-from scoreprior.observation import Observation
+from scoreprior.images.ranges import inlier_bounds
+from scoreprior.noise.base import normal_like, require, seeded
+from scoreprior.noise.observation import Observation, Picture
 from scoreprior.priors.base import Prior
+from scoreprior.priors.method import Tile, cut
 from scoreprior.priors.views import Turned
 
+TILE, HALO = 256, 16
 STUCK = 0.05  # a fit that ends with a larger mean sigma has failed
 
 
 @dataclass(frozen=True, kw_only=True)
-class PaperScoreDVI(Method):
-    """The published optimiser, `method="scoredvi-paper"`. Settings are for a 0..1 image."""
+class GradientDescent(Optimiser):
+    """The published optimiser. Settings are for a 0..1 image."""
 
     beta: float = 0.02
     """The rate of the precision's Gamma prior: 0.02 for SIDD, 0.01 for CC, 0.005 for PolyU."""
@@ -52,9 +56,6 @@ class PaperScoreDVI(Method):
     white: float | None = None
     """The value that counts as 1. None is 255 for uint8; other images are scaled by their range."""
 
-    TILE, HALO = 256, 16
-    PRIOR = "default-small"  # it makes thousands of passes
-
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, value in vars(self).items():
@@ -66,30 +67,43 @@ class PaperScoreDVI(Method):
         if self.decay >= 1:
             raise ValueError(f"decay must be below 1, not {self.decay}")
 
-    def _prepared(self, seen: Observation, priors: list[Prior]) -> tuple[Observation, list[Prior]]:
-        if seen.excess > 1:
+    def prepared(self, observation: Observation, prior: Any) -> Observation:
+        if observation.excess > 1:
             raise ValueError("the published optimiser takes no strength above 1; raise its beta")
-        return seen, priors
+        return super().prepared(observation, prior)
 
-    def _optimise(
-        self, tile: Tile, priors: list[Prior], canvas: Canvas, generator: Generator
-    ) -> Iterator[Estimate]:
-        white = self.white or canvas.white
-        gain, black = (canvas.scale / white, canvas.offset / white) if white else (1.0, 0.0)
-        y = tile.y * gain + black
-        if self.priors is None:
-            priors = [Turned(priors[0], turn) for turn in range(self.components)]
+    def tiles(self, observation: Observation, prior: Prior, seed: int) -> Iterator[Tile]:
+        priors = self.listed() or [Turned(prior, turn) for turn in range(self.components)]
+        white = self.white or observation.white
+        units = (observation.scale / white, observation.offset / white) if white else (1.0, 0.0)
+        for picture in observation.pictures():
+            bounds = inlier_bounds(picture.y.numpy(force=True))
+            steps = partial(self._steps, priors, units, bounds, seed)
+            yield from cut(picture, TILE, HALO, steps)
+
+    @torch.inference_mode(False)
+    def _steps(
+        self,
+        priors: list[Prior],
+        units: tuple[float, float],
+        bounds: tuple[float, float],
+        seed: int,
+        window: Picture,
+    ) -> Iterator[Step]:
+        """Outliers would swamp the loss, so they pass through."""
+        (gain, black), held = units, window.y.clamp(*bounds)
+        generator = seeded("draws", seed, held.device)
         for _ in range(1 + self.restarts):
-            for fit in self._fit(y, priors, generator):
-                yield fit._replace(
-                    mean=(fit.mean - black) / gain,
-                    variance=fit.variance / gain**2,
-                    noise=fit.noise / gain,
+            for fit in self._fit(held * gain + black, priors, generator):
+                assert fit.std is not None
+                mean, std = (fit.mean - black) / gain + (window.y - held), fit.std / gain
+                yield replace(
+                    fit, mean=mean, std=std, noise=window.noise, noise_std=fit.noise_std / gain
                 )
-            if fit.variance.sqrt().mean() <= STUCK:
+            if gain * std.mean() <= STUCK:
                 return
 
-    def _fit(self, y: Tensor, priors: list[Prior], generator: Generator) -> Iterator[Estimate]:
+    def _fit(self, y: Tensor, priors: list[Prior], generator: Generator) -> Iterator[Step]:
         with torch.random.fork_rng([]):
             seed = torch.randint(2**31, (), generator=generator, device=y.device)
             torch.default_generator.manual_seed(int(seed))
@@ -114,7 +128,10 @@ class PaperScoreDVI(Method):
             average = mean if average is None else mean.lerp(average, self.decay)
             noise = (q.pi * q.beta / q.alpha).sum(0).sqrt()
             values = {name: term.detach() for name, term in parts.items()}
-            yield Estimate(average, variance, noise, q.pi, values.copy)
+            white = y.new_ones(2, *y.shape[2:])
+            yield Step(
+                average, variance.sqrt(), noise_std=noise, power=white, pi=q.pi, terms=values
+            )
 
     def _prior_part(self, q: Q, priors: list[Prior], generator: Generator) -> Tensor:
         """Not -E log p(x), but a sum with the same gradient. As in S2.1, none reaches pi."""

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor
 
-from scoreprior.dvi.elbo import LOG_2_PI, Hyperprior, Q
+from scoreprior.dvi.elbo import Hyperprior, Q
 
 Pool = Callable[[Tensor], Tensor]
 
@@ -32,31 +31,6 @@ def weights(q: Q, p: Hyperprior) -> Q:
 def rate(q: Q, p: Hyperprior, pool: Pool) -> Hyperprior:
     """The beta that is least for L3, among pixels that `pool` averages together."""
     return p._replace(beta=p.alpha / pool((q.pi * q.alpha / q.beta).sum(0)))
-
-
-def shift(residual: Tensor, q: Q, pool: Pool, so_far: Tensor, stiffness: Tensor) -> Tensor:
-    """The further change of brightness that is best among pixels that `pool` averages together.
-
-    A prior does not mind how bright an image is, so only L1 changes. The total change has a
-    Gaussian prior of mean zero, whose precision is `stiffness` for each pixel.
-    """
-    tau = q.pi * q.alpha / q.beta
-    pull = pool((tau * residual).sum(0)) - stiffness * so_far
-    return pull / (pool(tau.sum(0)) + stiffness)
-
-
-def unclipped(residual: Tensor, tau: Tensor, side: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, variance and entropy of a residual clipped from below (side -1) or above (+1).
-
-    Its q is the likelihood N(0, 1 / tau), cut off at the value seen.
-    """
-    std = tau.rsqrt()
-    cut = (side * residual / std).clamp(-10, 10)  # beyond this, float32 loses the tail
-    log_mass = ((cut / 2**0.5).erfc() / 2).log()
-    hazard = (-(cut.square() + LOG_2_PI) / 2 - log_mass).exp()
-    entropy = std.log() + log_mass + (LOG_2_PI + 1 + cut * hazard) / 2
-    mean = side * torch.maximum(std * hazard, side * residual)
-    return mean, (1 - hazard * (hazard - cut)).clamp(0, 1) / tau, entropy
 
 
 def gaussian_image(y: Tensor, noise: Tensor, mean: Tensor, variance: Tensor) -> tuple[Tensor, ...]:

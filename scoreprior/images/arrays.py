@@ -1,7 +1,8 @@
 """From a caller's array, of any type, range and layout, to a float batch near 0..1, and back."""
 
+import copy
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -54,9 +55,12 @@ class Canvas:
         self._pixels = torch.from_numpy(array).to(device if on_cuda else "cpu")
         planes = self._planes(self._pixels)
         batch = planes.new_empty(planes.shape, dtype=torch.float32)
+        self._ranges: dict[tuple[int, ...], tuple[Any, Any]] = {}
         for index in np.ndindex(planes.shape[:-2]):
-            plane = planes[index].to(self._work, copy=True).sub_(self.offset)
-            batch[index] = plane.div_(self.scale).clamp_(-FARTHEST, FARTHEST)
+            plane = planes[index].to(self._work, copy=True)
+            values = plane if missing is None else plane[~self._gaps(index)]
+            self._ranges[index] = values.aminmax() if values.numel() else (low, high)
+            batch[index] = plane.sub_(self.offset).div_(self.scale).clamp_(-FARTHEST, FARTHEST)
             if missing is not None:
                 batch[index] = filled(batch[index][None, None], self._gaps(index)[None, None])[0, 0]
         self.batch = batch.view(-1, *planes.shape[-3:])
@@ -77,7 +81,7 @@ class Canvas:
             if bounds == "positive":  # which holds for the mean, and not for the input
                 plane = plane.maximum((1 - strength) * given)
             plane = plane if out.is_floating_point() else _rounded(plane)
-            targets[index] = plane.clamp_(*self._limits(given if bounds == "range" else None))
+            targets[index] = plane.clamp_(*self._limits(index if bounds == "range" else None))
         if self._tensor is not None and self._missing is None:
             return out.to(self._tensor)
         array = out.cpu().numpy().astype(self._array.dtype, copy=False)
@@ -97,6 +101,28 @@ class Canvas:
         return (
             self._masked(out.cpu().numpy()) if self._tensor is None else out.to(self._tensor.device)
         )
+
+    def everywhere(self, values: Tensor) -> np.ndarray | Tensor:
+        """As `floats`, but with values also where the image has none."""
+        out = self.in_layout(values)
+        return out.cpu().numpy() if self._tensor is None else out.to(self._tensor.device)
+
+    def missing(self) -> Tensor | None:
+        """Where `batch` was filled in, or None if nowhere."""
+        if self._missing is None:
+            return None
+        return self._planes(torch.from_numpy(self._missing)).reshape(self.batch.shape)
+
+    def cropped(self, rows: slice, columns: slice) -> "Canvas":
+        """A part of the image, with the units and the range of the whole."""
+        window, part = [slice(None)] * (self._array.ndim - 1), copy.copy(self)
+        window[-2:] = rows, columns
+        window.insert(0 if self._axis is None else self._axis % self._array.ndim, slice(None))
+        at = tuple(window) if self._array.ndim > 2 else (rows, columns)
+        part.batch = self.batch[..., rows, columns]
+        for name in ("_array", "_pixels", "_mask", "_missing"):
+            setattr(part, name, None if (whole := getattr(self, name)) is None else whole[at])
+        return part
 
     def in_layout(self, values: Tensor) -> Tensor:
         """From the shape of `batch` to that of the image."""
@@ -130,10 +156,11 @@ class Canvas:
         """A (..., C, H, W) view."""
         return pixels.unsqueeze(-3) if self._axis is None else pixels.movedim(self._axis, -3)
 
-    def _limits(self, plane: Tensor | None) -> tuple[float, float]:
+    def _limits(self, index: tuple[int, ...] | None) -> tuple[float, float]:
+        """Those of one plane's own values, or else of the type."""
         dtype = self._pixels.dtype
         info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
-        low, high = map(float, (info.min, info.max) if plane is None else plane.aminmax())
+        low, high = map(float, (info.min, info.max) if index is None else self._ranges[index])
         # The largest 64-bit integers round up as floats, and would wrap round on the way back.
         return low, math.nextafter(high, 0) if high > info.max else high
 

@@ -51,8 +51,9 @@ def blur(x: Tensor, width: float) -> Tensor:
 
 def wide_blur(x: Tensor, width: int) -> Tensor:
     """A cheap blur of a (B, C, H, W) batch by about `width` pixels, made at a lower resolution."""
-    cells = functional.avg_pool2d(extend(x, width, width), width, ceil_mode=True)
-    return functional.interpolate(blur(cells, 1.0), x.shape[2:], mode="bilinear")
+    cells = blur(functional.avg_pool2d(extend_to_multiple(x, width), width), 1.0)
+    wide = functional.interpolate(cells, scale_factor=width, mode="bilinear")
+    return wide[..., : x.shape[2], : x.shape[3]]
 
 
 def binomial(x: Tensor) -> Tensor:

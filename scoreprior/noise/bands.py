@@ -13,7 +13,9 @@ from torch import Tensor
 SCALES = 4
 BANDS = 3 * SCALES + 1
 GRID = 64
-SHARES = torch.tensor([4.0 ** -(1 + band // 3) for band in range(BANDS - 1)] + [4.0**-SCALES])
+# Each band's filter down and across the picture, as rows of `_haar`.
+ROWS = [2 * scale + high for scale in range(SCALES) for high in (1, 0, 1)] + [2 * SCALES - 2]
+COLUMNS = [2 * scale + high for scale in range(SCALES) for high in (0, 1, 1)] + [2 * SCALES - 2]
 TRANSPOSED = [band + (1, -1, 0)[band % 3] for band in range(BANDS - 1)] + [BANDS - 1]
 
 
@@ -21,7 +23,7 @@ def of_sample(noise: Tensor) -> Tensor:
     """The spectrum of a (B, C, H, W) sample of noise, scaled to unit variance."""
     brightness = noise.mean(1, keepdim=True)
     parts = torch.cat([brightness, noise - brightness], 1)
-    power = _in_bands(torch.view_as_real(torch.fft.fft2(parts)).square().sum(-1))
+    power = of_power(torch.view_as_real(torch.fft.fft2(parts)).square().sum(-1))
     return normalised(torch.stack([power[:, 0], power[:, 1:].mean(1)], 1))
 
 
@@ -31,36 +33,45 @@ def of_correlations(neighbours: float, channels: float) -> Tensor:
     waves = (2 * math.pi * torch.fft.fftfreq(GRID)[:, None] * shifts).cos()
     line = (waves @ neighbours**shifts**2).clamp(min=0)
     shares = torch.tensor([1 + 2 * channels, 2 - 2 * channels]).clamp(min=0)
-    return normalised(shares.view(1, 2, 1) * _in_bands(line[:, None] * line))
+    return normalised(shares.view(1, 2, 1) * of_power(line[:, None] * line))
 
 
 def correlations(spectrum: Tensor) -> tuple[Tensor, Tensor]:
     """The correlation between adjacent pixels and between colours, each shaped (B, 1, 1, 1)."""
     down, across, both = spectrum.sum(1)[:, :3].T
-    brightness = spectrum[:, 0] @ SHARES.to(spectrum)
+    brightness = _variance(spectrum[:, 0])
     neighbours = 1 - (down + across + 2 * both) / 4
     return neighbours.view(-1, 1, 1, 1), ((3 * brightness - 1) / 2).view(-1, 1, 1, 1)
 
 
 def normalised(spectrum: Tensor) -> Tensor:
-    variance = (spectrum @ SHARES.to(spectrum)).sum(1)
+    variance = _variance(spectrum).sum(1)
     return spectrum / (variance.view(-1, 1, 1) + 1e-30)
 
 
-def _in_bands(power: Tensor) -> Tensor:
+def _variance(spectrum: Tensor) -> Tensor:
+    """Each coarser scale has a quarter as many coefficients."""
+    scale = (torch.arange(BANDS, device=spectrum.device) // 3 + 1).clamp(max=SCALES)
+    return (spectrum / 4**scale).sum(-1)
+
+
+def of_power(power: Tensor) -> Tensor:
     """(..., H, W) power at each frequency -> (..., BANDS)."""
-    down, across = (_responses(side).to(power) for side in power.shape[-2:])
+    down, across = (_haar(side).to(power) for side in power.shape[-2:])
     table = down @ power @ across.T / power.shape[-2:].numel()
-    cells = [
-        (2 * scale + a, 2 * scale + b)
-        for scale in range(SCALES)
-        for a, b in ((1, 0), (0, 1), (1, 1))
-    ]
-    rows, columns = zip(*cells, (2 * SCALES - 2,) * 2, strict=True)
-    return table[..., rows, columns]
+    return table[..., ROWS, COLUMNS]
 
 
-def _responses(side: int) -> Tensor:
+def on_grid() -> tuple[Tensor, Tensor]:
+    """(BANDS, GRID, GRID) twice: each band's weight on each frequency, and its share of each."""
+    haar, frequency = _haar(GRID) / GRID, torch.fft.fftfreq(GRID)
+    lows = [1 / (1 + (frequency * 4 * 2**scale) ** 4) for scale in range(SCALES)]
+    pairs = zip(lows, [torch.ones(GRID), *lows], strict=False)
+    ideal = torch.stack([part for low, wider in pairs for part in (low, wider - low)])
+    return haar[ROWS, :, None] * haar[COLUMNS, None], ideal[ROWS, :, None] * ideal[COLUMNS, None]
+
+
+def _haar(side: int) -> Tensor:
     """The squared responses of the low-pass and the high-pass Haar filter at each scale."""
     angle, low, responses = math.pi * torch.fft.fftfreq(side), torch.ones(side), []
     for scale in range(SCALES):

@@ -12,6 +12,7 @@ from scoreprior.noise.response import measure, measure_up_to
 from scoreprior.noise.solvers import newton
 
 WIDEST = 6  # stds: how far from y a faulty score may push an estimate
+POWER_SAMPLES, POWER_GRID = 200, 32
 
 
 class NoiseModel(ABC):
@@ -87,6 +88,18 @@ class NoiseModel(ABC):
         """The std and neighbour correlation of `unbias(y)`, given a guess at its mean."""
         variance, covariance = self.covariance(self.from_mean(mean))
         return variance.sqrt(), covariance / variance.clamp(min=torch.finfo(variance.dtype).tiny)
+
+    def power(self, mean: Tensor, shape: torch.Size) -> Tensor:
+        """The noise's power at the frequencies of this shape, with a mean of 1, on a flat image.
+
+        This default measures it on samples of `unbias(y)`, on a coarser grid.
+        """
+        if not self.describe(mean.view(1, 1))[1].any():
+            return torch.ones(POWER_GRID, POWER_GRID)
+        x = self.from_mean(mean).repeat(POWER_SAMPLES, 1, POWER_GRID, POWER_GRID)
+        drawn = self.unbias(self.sample(x, seeded("spectrum")))
+        power = torch.fft.fft2(drawn - drawn.mean()).abs().square().mean((0, 1)) + 1e-30
+        return power / power.mean()
 
     def with_maps(self, change: Callable[[Tensor], Tensor]) -> "NoiseModel":
         """This model, with `change` applied to any parameter that is a map and not a number."""

@@ -14,12 +14,15 @@ from torch import Tensor
 
 from scoreprior.images.filters import sample_blocks
 from scoreprior.noise import Gamma, Gaussian, NoiseModel, PlusGaussian, Poisson, Rayleigh
+from scoreprior.noise.kernels import SMALLEST_RESPONSE
+from scoreprior.noise.observation import Observation
 from scoreprior.noise.response import look_up
 from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
 
 BLOCK, MOST_BLOCKS = 16, 40
 BINS = 12
 CORRELATED = 0.12  # between neighbours; white noise comes out below 0.05
+COLOURED = 0.35  # the spread of a power with a mean of 1, at that correlation
 UNEVEN = 2.5  # times: the spread of the std, among places of one brightness, that needs a map
 UNEXPLAINED = 1.25  # times: by how much a family may miss the std at a typical brightness
 VARIANCE_ERROR, SKEW_ERROR = 0.06, 0.06  # what the denoiser's own faults add to each
@@ -37,11 +40,11 @@ class Moments(NamedTuple):
     skew: Tensor
 
 
-def estimate(y: Tensor, mean: Tensor, std: Tensor, offset: float, scale: float) -> NoiseModel:
-    """The model of a (B, C, H, W) batch, from its posterior mean and the std of its noise.
-
-    The model is in the units of y * scale + offset.
-    """
+def estimate(
+    observation: Observation, mean: Tensor, std: Tensor, power: Tensor | None = None
+) -> NoiseModel:
+    """The model in the image's units, from the posterior mean, and the noise's std and power."""
+    y, offset, scale = observation.y, observation.offset, observation.scale
     blocks = (sample_blocks(x, BLOCK, MOST_BLOCKS).flatten(0, 3).cpu() for x in (y, mean, std))
     y, mean, stds = (x.double() * scale for x in blocks)
     removed, least = y - mean, 1e-6 * scale
@@ -62,7 +65,7 @@ def estimate(y: Tensor, mean: Tensor, std: Tensor, offset: float, scale: float) 
     by_band = [[level[r].mean(), variance[r].mean(), centred[r].pow(3).mean()] for r in flat]
     seen, calm = Moments(*torch.tensor(by_band).T), torch.cat(flat)
 
-    kernel = _kernel(unit[calm])
+    kernel = _kernel(unit[calm]) if power is None else _kernel_of(power)
     left = (variance / look_up(level, seen.level, seen.variance)).sqrt()
     if left.quantile(0.9) > UNEVEN * left.quantile(0.1):
         return Gaussian(std * scale, kernel=kernel)
@@ -82,6 +85,19 @@ def _kernel(noise: Tensor) -> np.ndarray | None:
     if max(correlation[RADIUS, RADIUS + 1], correlation[RADIUS + 1, RADIUS]) <= CORRELATED:
         return None
     taps = torch.tensor(shaping_kernel(correlation, 0.5, 0.003))
+    return (taps / taps.norm()).numpy()
+
+
+def _kernel_of(power: Tensor) -> np.ndarray | None:
+    """One of unit energy, as large as a tile, that gives white noise this power."""
+    mean = ((power[0] + 2 * power[1]) / 3).double().cpu()
+    if mean.std() < COLOURED:
+        return None
+    response = mean.sqrt()
+    response = response.clamp(min=3 * SMALLEST_RESPONSE * float(response.max()))
+    down, across = (1 - 2 * torch.fft.fftfreq(side).abs() for side in response.shape)
+    # Under a triangular window, the response stays positive between these frequencies too.
+    taps = torch.fft.fftshift(torch.fft.ifft2(response).real * down[:, None] * across)
     return (taps / taps.norm()).numpy()
 
 

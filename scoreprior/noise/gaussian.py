@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from torch import Generator, Tensor, distributions
 
 from scoreprior.noise import kernels
-from scoreprior.noise.base import WIDEST, Unbiased, normal_like, require
+from scoreprior.noise.base import POWER_GRID, WIDEST, Unbiased, normal_like, require
 from scoreprior.noise.response import look_up
 from scoreprior.noise.solvers import fixed_point
+
+LARGEST_KERNEL = 1024  # pixels a side: a larger one is folded onto this
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,9 +97,17 @@ class Gaussian(Unbiased):
         return fixed_point(update, y)
 
     def covariance(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        own, shared = kernels.autocovariance(kernels.apply(self.kernel, kernels.impulse()))
+        taps = np.pad([[1.0]] if self.kernel is None else np.asarray(self.kernel), 1)
+        own, shared = kernels.autocovariance(torch.tensor(taps))
         variance = self.std(x).square()
         return own * variance, shared * variance
+
+    def power(self, mean: Tensor, shape: torch.Size) -> Tensor:
+        if self.kernel is None:
+            return super().power(mean, shape)
+        size = [min(max(side, POWER_GRID), LARGEST_KERNEL) for side in shape]
+        power = torch.fft.fft2(kernels.wrapped(self.kernel, torch.zeros(size))).abs().square()
+        return power / power.mean()
 
 
 def _number_or_map(sigma: Any, or_zero: bool) -> float | np.ndarray:

@@ -30,16 +30,21 @@ def apply(
     """A x, or the same with the inverse or transpose of A. No kernel means the identity."""
     if kernel is None:
         return x
-    taps, size = torch.tensor(np.asarray(kernel), dtype=x.dtype, device=x.device), x.shape[-2:]
-    rows, columns = (
-        (torch.arange(count, device=x.device) - count // 2) % side
-        for count, side in zip(taps.shape, size, strict=True)
-    )
-    impulse = x.new_zeros(size).index_put_((rows[:, None], columns), taps, accumulate=True)
-    response = torch.fft.rfft2(impulse)
+    size = x.shape[-2:]
+    response = torch.fft.rfft2(wrapped(kernel, x.new_zeros(size)))
     response = response.conj() if transpose else response
     spectrum = torch.fft.rfft2(x.contiguous())  # torch 2.8's FFT fails on expanded tensors
     return torch.fft.irfft2(spectrum * (1 / response if inverse else response), size)
+
+
+def wrapped(kernel: ArrayLike, plane: Tensor) -> Tensor:
+    """The kernel added into a plane, with its centre at the origin and wrapped round the edges."""
+    taps = torch.tensor(np.asarray(kernel), dtype=plane.dtype, device=plane.device)
+    rows, columns = (
+        (torch.arange(count, device=plane.device) - count // 2) % side
+        for count, side in zip(taps.shape, plane.shape, strict=True)
+    )
+    return plane.index_put_((rows[:, None], columns), taps, accumulate=True)
 
 
 def impulse() -> Tensor:

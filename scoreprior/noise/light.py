@@ -12,7 +12,7 @@ TINY = 1e-30
 
 
 def keep_light(estimate: Tensor, y: Tensor) -> Tensor:
-    """A (1, C, H, W) estimate, given the mean of `y` overall and over every wide area.
+    """A (B, C, H, W) estimate, given the mean of `y` overall and over every wide area.
 
     The light goes back to where noise was removed, so a bright part's noise does not reach a dim
     part. Where `y` was clipped, its mean is biased, and the estimate is left as it is.
@@ -27,14 +27,18 @@ def _owed(lost: Tensor, y: Tensor) -> Tensor:
     lost = lost * trusted
     owed = share / wide_blur(share, CELL) * wide_blur(lost, CELL)
     share *= trusted
-    return owed + share / (share.mean() + TINY) * (lost.mean() - owed.mean())
+    return owed + share / (_mean(share) + TINY) * _mean(lost - owed)
+
+
+def _mean(x: Tensor) -> Tensor:
+    return x.mean((2, 3), keepdim=True)
 
 
 def _clipped(lost: Tensor, y: Tensor) -> Tensor:
     """A count of zero photons is the lowest value too, but it lies within a few counts of x."""
     clipped = torch.zeros_like(y, dtype=torch.bool)
-    for end in y.aminmax():
+    for end in (y.amin((2, 3), True), y.amax((2, 3), True)):
         distance = (y - end).abs()
-        step = distance.where(distance > 0, torch.inf).min()
+        step = distance.where(distance > 0, torch.inf).amin((2, 3), True)
         clipped |= (distance == 0) & (lost.abs() > LEVELS * step)
     return clipped

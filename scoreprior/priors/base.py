@@ -1,28 +1,25 @@
 """What a prior is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
-from scoreprior.noise import bands
+from scoreprior.noise import bands, power
 from scoreprior.noise.profile import NoiseProfile
+from scoreprior.noise.survey import survey
 
 Map = Tensor | float
-Place = tuple[slice, slice]  # of a picture in a batch: its index and its channels
+STANDS_OUT = 2  # times the power around it: a smooth spectrum never does
 
 
 class Prior(ABC):
     """An MMSE denoiser G, and so a score: grad log p(y) = Sigma^-1 (G(y) - y).
 
     That is Theorem 1 of ScoreDVI (S1, S2), which holds for Gaussian noise of any covariance Sigma.
+    A subclass writes `posterior`.
     """
-
-    structured = True
-    """Whether it works blind, and follows a std that varies. If not, it knows only white noise."""
-    quick = True
-    """Whether a pass is cheap enough to repeat for small gains."""
 
     def __call__(self, y: Tensor, sigma: Map | None = None, **correlation: Map) -> Tensor:
         """The posterior mean alone. See `posterior`."""
@@ -40,16 +37,21 @@ class Prior(ABC):
         """
 
     def given(self, y: Tensor, noise: NoiseProfile) -> tuple[Tensor, Tensor]:
-        """`posterior`, for one picture whose noise has this profile."""
-        if noise.inferred:
-            return self.posterior(y)
+        """`posterior`, for a tile of grey or colour pictures whose noise has this profile."""
         neighbours, channels = bands.correlations(noise.spectrum)
         return self.posterior(y, noise.level, neighbours=neighbours, channels=channels)
 
+    def mean_given(self, y: Tensor, noise: NoiseProfile) -> Tensor:
+        """The mean of `given` alone."""
+        return self.given(y, noise)[0]
 
-def check_batch(y: Tensor) -> None:
-    if y.ndim != 4 or not y.is_floating_point():
-        raise ValueError(f"expected a (B, C, H, W) float tensor, not {y.dtype} {tuple(y.shape)}")
+    def bearable(self, spectrum: Tensor) -> Tensor:
+        """The most power that it can be told at each frequency: all but narrow lines and peaks."""
+        return STANDS_OUT * power.smoothed(spectrum).maximum(power.overall(spectrum))
+
+    def views(self) -> Sequence["Prior"]:
+        """The priors that ScoreDVI fuses, when it is given this one."""
+        return [self]
 
 
 def checked_sigma(y: Tensor, sigma: Map | None) -> Tensor | None:
@@ -69,16 +71,20 @@ def checked_sigma(y: Tensor, sigma: Map | None) -> Tensor | None:
         ) from error
 
 
-def pictures(y: Tensor) -> Iterator[tuple[Place, Place]]:
-    """Where to read and where to write each grey or colour picture of a (B, C, H, W) batch."""
-    for index, image in enumerate(y):
-        for read, written in channel_groups(image):
-            yield (slice(index, index + 1), read), (slice(index, index + 1), written)
+def joined(posteriors: Iterable[tuple[Tensor, Tensor]], axis: int) -> tuple[Tensor, Tensor]:
+    means, stds = zip(*posteriors, strict=True)
+    return torch.cat(means, axis), torch.cat(stds, axis)
 
 
-def channel_groups(image: Tensor) -> list[tuple[slice, slice]]:
-    """The channels to read and to write, for each picture in a (C, H, W) image."""
-    if len(image) != 3:
-        return [(slice(c, c + 1),) * 2 for c in range(len(image))]
-    grey = torch.equal(image[0], image[1]) and torch.equal(image[0], image[2])
-    return [(slice(1 if grey else 3), slice(3))]
+def check_batch(y: Tensor) -> None:
+    if y.ndim != 4 or not y.is_floating_point():
+        raise ValueError(f"expected a (B, C, H, W) float tensor, not {y.dtype} {tuple(y.shape)}")
+
+
+def profile_of(
+    y: Tensor, level: Tensor, neighbours: Map = 0.0, channels: Map = 0.0
+) -> NoiseProfile:
+    """The noise of grey or colour pictures, from the arguments of `Prior.posterior`."""
+    rho, shared = (float(torch.as_tensor(m).float().mean()) for m in (neighbours, channels))
+    spectrum = bands.of_correlations(rho, shared if y.shape[1] == 3 else 1).to(level)
+    return NoiseProfile(level, spectrum.expand(len(y), -1, -1), survey(y), inferred=False)

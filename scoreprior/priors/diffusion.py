@@ -1,6 +1,5 @@
 """A pixel-space diffusers model as a prior: its noise prediction is a score, -epsilon / sigma."""
 
-import copy
 import json
 import math
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scoreprior.images.devices import fast_dtype
+from scoreprior.images.devices import copy_on
 from scoreprior.images.tiles import map_tiles
 from scoreprior.priors.sources import CONFIG, locate
 from scoreprior.priors.storage import explaining
@@ -32,7 +31,6 @@ class DiffusionPrior(WhitePrior):
         self.unet, self.sigmas, self.prediction = unet, sigmas, prediction
         self.stride = 2 ** (len(unet.config.block_out_channels) - 1)
         self.side = int(np.min(unet.config.sample_size or 64))
-        self._copies: dict[torch.device, Any] = {}
 
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
         return with_channels(self._tiled, y, sigma, self.unet.config.in_channels)
@@ -52,7 +50,7 @@ class DiffusionPrior(WhitePrior):
         steps = torch.tensor([step], dtype=torch.float32, device=u.device)
         if self.unet.config.time_embedding_type == "learned":  # a table, of whole steps
             steps, known = steps.round().long(), float(self.sigmas[round(step)])
-        shrink, unet = 1 / math.hypot(1, known), self._on(u.device)
+        shrink, unet = 1 / math.hypot(1, known), copy_on(self.unet, u.device)
         sample = (u * shrink).to(unet.dtype, memory_format=torch.channels_last)
         out = unet(sample, steps).sample
         out = out[:, : u.shape[1]].to(u)  # further channels are a learned variance
@@ -62,14 +60,6 @@ class DiffusionPrior(WhitePrior):
             "sample": lambda: (u - out) / known,
         }[self.prediction]()
         return u - sigma**2 * epsilon / known if sigma < known else u - known * epsilon
-
-    def _on(self, device: torch.device) -> Any:
-        if device not in self._copies:
-            unet = copy.deepcopy(self.unet)
-            self._copies[device] = torch.nn.Module.to(  # type: ignore[call-overload]
-                unet, device, fast_dtype(device), memory_format=torch.channels_last
-            )
-        return self._copies[device]
 
 
 def load_diffusion(folder: Path, name: str | Path, revision: str | None) -> DiffusionPrior:

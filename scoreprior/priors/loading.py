@@ -22,7 +22,7 @@ def load_prior(name: str | Path = DEFAULT, *, revision: str | None = None) -> Pr
     """Load a prior or a learned score. Only safetensors are read, and no repository's code runs.
 
     Args:
-        name: "default", the faster "default-small", a bundled score such as "score-gamma", a
+        name: "default", a bundled score such as "score-gamma", a
             folder, or a Hub repository. The last two hold one of our nets, or an unconditional
             pixel-space diffusers model.
         revision: A Hub repository's branch, tag or commit.

@@ -8,6 +8,7 @@ BUNDLED = Path(__file__).parent / "weights"
 ESTIMATOR = "estimator"  # bundled too, but no prior
 NAMES = sorted(path.name for path in BUNDLED.iterdir() if path.name != ESTIMATOR)
 DEFAULT = "default"
+ALIASES = {"default-small": DEFAULT}  # the fastest bundled prior
 CONFIG, CARD = "config.json", "README.md"
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 PINNED = {"google/ddpm-cifar10-32": "267b167dc01f0e4e61923ea244e8b988f84deb80"}
@@ -19,6 +20,7 @@ def locate(
     name: str | Path, revision: str | None = None, weights: Sequence[str] = ("model.safetensors",)
 ) -> Path:
     """The folder of that name. From the Hub, it holds the descriptions and the `weights` files."""
+    name = ALIASES.get(name, name) if isinstance(name, str) else name
     if name in NAMES or Path(name).is_dir():
         if revision is not None:
             raise ValueError(f"{name} is not on the Hub, so it has no revision")

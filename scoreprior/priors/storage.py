@@ -1,6 +1,5 @@
 """Our nets on disk and on the Hub: a folder with `config.json` and `model.safetensors`."""
 
-import copy
 import json
 import tempfile
 from collections.abc import Iterator
@@ -11,9 +10,8 @@ from typing import Any, ClassVar, Self
 import safetensors.torch
 import torch
 
-from scoreprior.images.devices import fast_dtype
 from scoreprior.io.atomic import replacing
-from scoreprior.priors.bundled.unet import Placeable
+from scoreprior.priors.bundled.unet import Configured
 from scoreprior.priors.sources import CARD, CONFIG, locate
 
 FORMAT_VERSION = 3
@@ -33,13 +31,11 @@ class Stored:
     """A net of ours, with the record of its training and its model card."""
 
     kind: ClassVar[str]
-    architecture: ClassVar[type[Placeable]]
-    precise: ClassVar[bool] = False  # whether it runs in float32 everywhere
+    architecture: ClassVar[type[Configured]]
 
-    def __init__(self, net: Placeable, training: dict[str, Any] | None = None) -> None:
+    def __init__(self, net: Configured, training: dict[str, Any] | None = None) -> None:
         self.net, self.training = net, training or {}
         self.card = PLAIN_CARD.format(kind=self.kind).encode()
-        self._copies: dict[torch.device, Placeable] = {}
 
     @classmethod
     def from_pretrained(cls, name: str | Path, *, revision: str | None = None) -> Self:
@@ -65,7 +61,7 @@ class Stored:
                 raise ValueError("some of its weights are NaN or infinite")
             current = config["format_version"] == FORMAT_VERSION
             net.load_state_dict(weights if current else net.upgraded(weights))
-            loaded = cls(net.requires_grad_(False), config.get("training"))
+            loaded = cls(net.requires_grad_(False).eval(), config.get("training"))
             if (folder / CARD).is_file():
                 loaded.card = (folder / CARD).read_bytes()
         return loaded
@@ -103,12 +99,6 @@ class Stored:
             self.save_pretrained(folder)
             commit = api.upload_folder(repo_id=repo_id, folder_path=folder, ignore_patterns=kept)
         return commit.commit_url
-
-    def _on(self, device: torch.device) -> Any:
-        if device not in self._copies:
-            dtype = torch.float32 if self.precise else fast_dtype(device)
-            self._copies[device] = copy.deepcopy(self.net).placed(device, dtype)
-        return self._copies[device]
 
 
 def occupied(folder: Path) -> bool:

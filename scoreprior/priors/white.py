@@ -8,40 +8,97 @@ from contextlib import suppress
 import torch
 from torch import Tensor, nn
 
-from scoreprior.images.filters import blur
+from scoreprior.images.filters import blur, wide_blur
+from scoreprior.images.pictures import pictures
+from scoreprior.images.ranges import inlier_bounds
+from scoreprior.noise import Gaussian, power
 from scoreprior.noise.base import seeded
-from scoreprior.priors.base import Map, Prior, checked_sigma
+from scoreprior.noise.profile import NoiseProfile, by_brightness
+from scoreprior.noise.stabilising import Stabiliser
+from scoreprior.priors.base import Map, Prior, checked_sigma, joined, profile_of
 
 PROBE = 0.25  # stds: the step of the finite difference, large enough for bfloat16
 LEAST_SLOPE = 0.01
+BINS = 24  # of brightness, in which the noise's level is looked up
+FAINTEST = 0.05  # of the mean power: noise this weak hardly shows
 
 
 class WhitePrior(Prior):
-    """A subclass writes `denoise`. A map of stds counts as its rms."""
-
-    structured = quick = False
+    """A subclass writes `denoise`. All other noise is turned into the white noise that it knows."""
 
     @abstractmethod
     def denoise(self, y: Tensor, sigma: float) -> Tensor:
         """The posterior mean of a batch with one or three channels, under white noise."""
 
-    @torch.no_grad()
     def __call__(self, y: Tensor, sigma: Map | None = None, **correlation: Map) -> Tensor:
-        y, level = _whitened(y, sigma, correlation.get("neighbours", 0.0))
-        if level == 0:
-            return y.clone()
-        pictures = y if y.shape[1] == 3 else y.flatten(0, 1)[:, None]
-        return self.denoise(pictures, level).reshape(y.shape)
+        return self._passes(y, sigma, correlation, probed=False)[0]
 
     def posterior(
         self, y: Tensor, sigma: Map | None = None, *, neighbours: Map = 0.0, channels: Map = 0.0
     ) -> tuple[Tensor, Tensor]:
-        """The variance is sigma^2 dG/dy, from a second pass along a random direction."""
-        y, level = _whitened(y, sigma, neighbours)
-        mean, step = self(y, level), PROBE * level
+        """A map of stds counts as its rms."""
+        return self._passes(y, sigma, {"neighbours": neighbours, "channels": channels}, probed=True)
+
+    def given(self, y: Tensor, noise: NoiseProfile) -> tuple[Tensor, Tensor]:
+        return self._stabilised(y, noise, probed=True)
+
+    def mean_given(self, y: Tensor, noise: NoiseProfile) -> Tensor:
+        return self._stabilised(y, noise, probed=False)[0]
+
+    def bearable(self, spectrum: Tensor) -> Tensor:
+        """A flat power: that of the weakest frequency that matters."""
+        return spectrum.min().maximum(FAINTEST * power.overall(spectrum))
+
+    def _passes(
+        self, y: Tensor, sigma: Map | None, correlation: dict[str, Map], probed: bool
+    ) -> tuple[Tensor, Tensor]:
+        if (level := checked_sigma(y, sigma)) is None:
+            raise ValueError(
+                "this prior cannot work blind: give sigma, or call it through `denoise`"
+            )
+        mean, std = torch.empty_like(y), torch.empty_like(y)
+        for read, written in pictures(y, y.numel()):
+            noise = profile_of(y[read], level[read], **correlation)
+            rms = float(noise.level.square().mean().sqrt())
+            mean[written], std[written] = self._whitened(y[read], rms, noise.power(), probed)
+        return mean, std
+
+    def _stabilised(self, y: Tensor, noise: NoiseProfile, probed: bool) -> tuple[Tensor, Tensor]:
+        """On a grey scale that is bent until the noise has one std. Outliers pass unchanged."""
+        if len(y) > 1:
+            pages = (self._stabilised(y[[i]], noise.page(i), probed) for i in range(len(y)))
+            return joined(pages, 0)
+        held = y.clamp(*inlier_bounds(y.numpy(force=True)))
+        curve = by_brightness(blur(held, 1.0), noise.level + 1e-12, BINS).numpy(force=True)
+        transform = Stabiliser(Gaussian(1, curve=curve), held)
+        low = transform.forward(noise.survey.low.minimum(held.median()))
+        typical = float(curve[len(curve) // 2, 1])
+        span = max(float(noise.survey.high - noise.survey.low) / typical, 4.0)
+        t = (transform.forward(held) - low) / span
+        mean, std = self._whitened(t, 1 / span, noise.power(), probed)
+        below, mean, above = (transform.inverse((mean + s * std) * span + low) for s in (-1, 0, 1))
+        return mean + wide_blur(held - mean, 16) + (y - held), (above - below) / 2
+
+    @torch.no_grad()
+    def _whitened(
+        self, y: Tensor, sigma: float, spectrum: Tensor, probed: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Noise is added at the frequencies that have less, or it would pass for clean texture.
+
+        The variance is sigma^2 dG/dy, from a second pass along a random direction.
+        """
+        if sigma == 0:
+            return y.clone(), torch.zeros_like(y)
+        peak = float(spectrum.max())
+        if spectrum.min() < 0.99 * peak:
+            y = y + sigma * power.field(y, peak - spectrum, seeded("whitening", 0, y.device))
+        sigma *= math.sqrt(peak)
+        mean, step = self.denoise(y, sigma), PROBE * sigma
+        if not probed:
+            return mean, torch.zeros_like(y)
         signs = torch.randint(2, y.shape, generator=seeded("probe")).to(y) * 2 - 1
-        slope = (signs * (self(y + step * signs, level) - mean) / step).nan_to_num(0)
-        return mean, level * blur(slope, 1.5).clamp(LEAST_SLOPE, 1).sqrt()
+        slope = signs * (self.denoise(y + step * signs, sigma) - mean) / step
+        return mean, sigma * blur(slope, 1.5).clamp(LEAST_SLOPE, 1).sqrt()
 
 
 class CallablePrior(WhitePrior):
@@ -90,28 +147,3 @@ def with_channels(
     colour = torch.randn(len(y), 3, *y.shape[2:], generator=seeded("colour")).to(y)
     colour -= colour.mean(1, keepdim=True)
     return denoiser(y + sigma * colour, sigma).mean(1, keepdim=True)
-
-
-def _whitened(y: Tensor, sigma: Map | None, neighbours: Map) -> tuple[Tensor, float]:
-    """`y`, and the std of its noise, once more has been added at the frequencies that had less.
-
-    To a denoiser of white noise, correlated noise looks like a clean texture.
-    """
-    if (levels := checked_sigma(y, sigma)) is None:
-        raise ValueError("this prior cannot work blind: give sigma, or call it through `denoise`")
-    level = float(levels.square().mean().sqrt())
-    rho = min(float(torch.as_tensor(neighbours).float().mean()), 0.8)
-    if rho < 0.05:
-        return y, level
-    # The spectrum of white noise under the Gaussian blur that gives this correlation. A camera's
-    # noise has a longer tail than that, so its peak is taken to be higher.
-    shifts = torch.arange(-6, 7)
-    rows, columns = (
-        (2 * math.pi * torch.fft.fftfreq(side)[:, None] * shifts).cos() @ rho**shifts**2
-        for side in y.shape[2:]
-    )
-    spectrum = rows[:, None] * columns * (1 + rho)
-    top = spectrum.max()
-    extra = torch.fft.fft2(torch.randn(y.shape, generator=seeded("whitening")))
-    extra = torch.fft.ifft2(extra * (top - spectrum).sqrt()).real
-    return y + level * extra.to(y), level * float(top.sqrt())

@@ -1,16 +1,45 @@
 """Denoising with a learned score s: solve s(y) = f(x, y) for x, as Xie et al. (2023) do."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import torch
 from torch import Generator, Tensor
 
 from scoreprior.images.ranges import inlier_bounds, peak
+from scoreprior.images.tiles import Span
 from scoreprior.noise import NoiseModel, PlusGaussian, kernels
-from scoreprior.noise.base import normal_like
+from scoreprior.noise.base import normal_like, seeded
+from scoreprior.noise.observation import Observation
 from scoreprior.priors.bundled.score import Score
+from scoreprior.priors.method import Estimate, Method, Tile
 from scoreprior.scores.losses import AR_DAE, NOISIER2NOISE
 
 NOISIER_DRAWS = 50
 FEWEST_PHOTONS = 3
+
+
+class Inversion(Method):
+    """One tile, since a kernel and the checks on the units reach over the whole batch."""
+
+    def prepared(self, observation: Observation, prior: Score) -> Observation:
+        if observation.excess > 1:
+            raise ValueError("a learned score knows one noise only, so strength cannot exceed 1")
+        return replace(observation, noise=observation.noise or prior.noise)
+
+    def tiles(self, observation: Observation, prior: Score, seed: int) -> Iterator[Tile]:
+        def estimates() -> list[Estimate]:
+            y = observation.in_units(observation.y)
+            x, values = solve(prior, y, observation.noise, seeded("score", seed, y.device))
+            return [Estimate(observation.normalised(x), score=values)]
+
+        down, across = (Span(*[slice(0, side)] * 3) for side in observation.y.shape[2:])
+        yield Tile((slice(None), slice(None)), down, across, estimates)
+
+    def finished(
+        self, observation: Observation, mean: Tensor, std: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return mean, std
 
 
 def solve(

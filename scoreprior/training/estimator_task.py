@@ -4,19 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 from scoreprior.noise import bands
-from scoreprior.noise.survey import survey
 from scoreprior.priors.bundled.cells import CELL, Cells, describe_cells
 from scoreprior.priors.bundled.estimator import EstimatorNet
 from scoreprior.priors.bundled.inference import Estimator
 from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
+from scoreprior.training.packing import Scenes, packed
 from scoreprior.training.randomness import Random
 from scoreprior.training.recipe import Recipe
-from scoreprior.training.simulation.scenes import Scene, general, instrument, noiseless, simulate
+from scoreprior.training.simulation.scenes import general, instrument, noiseless, simulate
 from scoreprior.training.simulation.worlds import Photos
 
 NETWORK = {"width": 64, "rounds": 3}
@@ -28,7 +27,7 @@ SPECTRUM_WEIGHT = 0.3
 class EstimatorTask(Task):
     """A batch is the fields of Cells, then the true std, the spectrum, and whether there is one."""
 
-    memory = 200
+    simulated, memory = True, 200
 
     def __init__(self, photos: Photos, recipe: Recipe) -> None:
         self.photos, self.recipe = photos, recipe
@@ -54,31 +53,23 @@ class EstimatorTask(Task):
         rng = Random(f"estimator {self.recipe.seed} {index}")
         count = math.ceil(STEPS_A_ROUND * self.recipe.batch / REUSE)
         kinds = rng.choices([simulate, instrument, general, noiseless], [55, 17, 22, 6], k=count)
-        scenes = [_packed(kind(self.photos, rng), rng) for kind in kinds]
-        return tuple(map(torch.cat, zip(*scenes, strict=True)))
+        return packed([kind(self.photos, rng) for kind in kinds], rng)
+
+    def prepared(self, item: Batch) -> Batch:
+        scenes = Scenes.unpacked(item)
+        noise, cells = scenes.noisy - scenes.clean, describe_cells(scenes.noisy, scenes.survey)
+        std = functional.avg_pool2d(noise.square(), CELL).sqrt()
+        std = std.hypot(0.3 * scenes.survey.rounding + 1e-9)
+        wide = functional.avg_pool2d(std.square().mean(1, True), 5, 1, 2, count_include_pad=False)
+        spectrum = bands.of_sample(noise / functional.interpolate(wide.sqrt(), scale_factor=CELL))
+        is_noisy = noise.flatten(1).any(1).float().view(-1, 1, 1)
+        return cells.features.half(), *cells[1:], std.movedim(1, 3), spectrum, is_noisy
 
     def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
         rng = Random(f"estimator {self.recipe.seed} picks {index}")
-        for _ in range(STEPS_A_ROUND):
-            items = rng.choices(recent, k=self.recipe.batch)
-            rows = [rng.randrange(len(item[0])) for item in items]
-            scenes = [[part[row] for part in item] for item, row in zip(items, rows, strict=True)]
-            yield tuple(map(torch.stack, zip(*scenes, strict=True)))
+        for rows in rng.picks(STEPS_A_ROUND, self.recipe.batch, recent[0][0]):
+            yield tuple(part[rows] for part in rng.choice(recent))
 
 
 def _distance(found: Tensor, wanted: Tensor) -> Tensor:
     return functional.smooth_l1_loss(found, wanted, beta=0.1)
-
-
-def _packed(scene: Scene, rng: Random) -> Batch:
-    clean, noisy = (x.expand(1, 3, -1, -1) for x in (scene.clean, scene.noisy))
-    whole, noise = survey(noisy), noisy - clean
-    least = 0.3 * whole.rounding + 1e-9
-    if rng.chance(0.15):  # the picture was edited, or stored with more bits
-        whole = whole._replace(step=0 * whole.step)
-    cells = describe_cells(noisy, whole)
-    std = functional.avg_pool2d(noise.square(), CELL).sqrt().hypot(least)
-    wide = functional.avg_pool2d(std.square().mean(1, True), 5, 1, 2, count_include_pad=False)
-    spectrum = bands.of_sample(noise / functional.interpolate(wide.sqrt(), scale_factor=CELL))
-    is_noisy = noise.any().float().view(1, 1, 1)
-    return cells.features.half(), *cells[1:], std.permute(0, 2, 3, 1), spectrum, is_noisy

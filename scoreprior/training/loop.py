@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from scoreprior.images.devices import fast_dtype
+from scoreprior.images.devices import placed
 from scoreprior.io.atomic import replacing
 from scoreprior.priors.storage import Stored
 from scoreprior.training.muon import muon_step
@@ -24,6 +24,7 @@ from scoreprior.training.recipe import Recipe
 from scoreprior.training.replay import Replayed
 
 STEPS_A_ROUND = 25
+WORTH_COMPILING = 50_000  # steps
 Batch = tuple[Tensor, ...]
 
 
@@ -40,6 +41,10 @@ class Task(Dataset[Batch], ABC):
 
     memory = 1
     """How many rounds' items a round draws on."""
+
+    def prepared(self, item: Batch) -> Batch:
+        """The work on an item that is best done on the device."""
+        return item
 
     @abstractmethod
     def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
@@ -62,7 +67,7 @@ class Trainer:
         self.task, self.recipe, self.device, self.step = task, task.recipe, device, 0
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.recipe.seed)
-            self.net = task.new_net().placed(device, torch.float32)
+            self.net = placed(task.new_net(), device, torch.float32)
         self.velocities = [torch.zeros_like(weight) for weight in self.net.parameters()]
 
     def run(self) -> Iterator[float]:
@@ -79,13 +84,16 @@ class Trainer:
             num_workers=min(16, (os.cpu_count() or 1) - 1) if fed else 0,
             pin_memory=fed and cuda,
         )
-        fast = copy.deepcopy(self.net).placed(device, fast_dtype(device))
+        fast = placed(copy.deepcopy(self.net), device)
         rate = torch.zeros((), device=device)
-        learn: Callable[..., Tensor] = partial(self._learn, fast, rate)
+        loss_of = partial(task.loss, fast)
+        if fed and cuda and recipe.steps > WORTH_COMPILING:
+            loss_of = partial(torch.compile(task.loss), fast)
+        learn: Callable[..., Tensor] = partial(self._learn, fast, loss_of, rate)
         learn = Replayed(learn) if fed and cuda else learn
         recent: deque[Batch] = deque(maxlen=task.memory)
         for index, item in zip(rounds, items, strict=True):
-            recent.append(tuple(part.to(device, non_blocking=cuda) for part in item))
+            recent.append(task.prepared(tuple(x.to(device, non_blocking=cuda) for x in item)))
             if index < first:  # a resumed run first makes again what it had in memory
                 continue
             losses = []
@@ -123,10 +131,12 @@ class Trainer:
         return weights | {f"velocity.{n}": v for n, v in zip(weights, self.velocities, strict=True)}
 
     @torch.enable_grad()
-    def _learn(self, fast: Any, rate: Tensor, *batch: Tensor) -> Tensor:
-        loss = self.task.loss(fast, batch, self.step)
+    def _learn(
+        self, fast: Any, loss_of: Callable[..., Tensor], rate: Tensor, *batch: Tensor
+    ) -> Tensor:
+        loss = loss_of(batch, 0 if self.task.simulated else self.step)
         weights, working = list(self.net.parameters()), list(fast.parameters())
         muon_step(weights, torch.autograd.grad(loss, working), self.velocities, rate)
-        for weight, copied in zip(weights, working, strict=True):
-            copied.detach().copy_(weight.detach())
+        with torch.no_grad():
+            torch._foreach_copy_(working, weights)
         return loss.detach()

@@ -1,13 +1,11 @@
 """The Muon optimiser, for convolutions. Torch's own is absent from 2.8 and takes only matrices."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
+from torch.nn.utils import get_total_norm
 
 MOMENTUM = 0.95
 DECAY = 0.02
-LARGEST = 10  # a gradient is cut to this many velocities; pure noise makes it about 6
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -21,22 +19,25 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 @torch.no_grad()
 def muon_step(
-    weights: Sequence[Tensor],
-    gradients: Sequence[Tensor],
-    velocities: Sequence[Tensor],
+    weights: list[Tensor],
+    gradients: tuple[Tensor, ...],
+    velocities: list[Tensor],
     rate: Tensor,
 ) -> None:
-    """Update the weights and velocities in place, working in the gradients' precision."""
-    alike: dict[torch.Size, list[tuple[Tensor, Tensor]]] = {}
-    for weight, gradient, velocity in zip(weights, gradients, velocities, strict=True):
-        room = LARGEST * velocity.norm() / gradient.norm()
-        gradient = gradient * room.where(room > 0, 1).clamp(max=1)
-        velocity.lerp_(gradient.to(velocity), 1 - MOMENTUM)
-        ahead = gradient.lerp(velocity.to(gradient), MOMENTUM)
-        alike.setdefault(weight.shape, []).append((weight, ahead.movedim(1, -1)))
-    kept = 1 - rate * DECAY
+    """Update the weights and velocities in place, orthogonalising in the gradients' precision.
+
+    The `_foreach` calls work on all tensors at once, which a GPU needs to stay busy.
+    """
+    ahead = [torch.empty_like(velocity) for velocity in velocities]
+    torch._foreach_copy_(ahead, gradients)
+    torch._foreach_div_(ahead, get_total_norm(ahead) + 1e-30)  # so no batch outweighs the others
+    torch._foreach_lerp_(velocities, ahead, 1 - MOMENTUM)
+    torch._foreach_lerp_(ahead, velocities, MOMENTUM)
+    torch._foreach_mul_(weights, 1 - rate * DECAY)
+    alike: dict[torch.Size, list[int]] = {}
+    for index, weight in enumerate(weights):
+        alike.setdefault(weight.shape, []).append(index)
     for group in alike.values():
-        stack = torch.stack([ahead for _, ahead in group])
-        updates = orthogonalise(stack.flatten(2)).view(stack.shape).movedim(-1, 2)
-        for (weight, _), update in zip(group, updates.float() * rate, strict=True):
-            weight.mul_(kept).sub_(update)
+        stack = torch.stack([ahead[index].movedim(1, -1) for index in group])
+        updates = orthogonalise(stack.flatten(2).to(gradients[0])).view(stack.shape).float() * rate
+        torch._foreach_sub_([weights[index] for index in group], updates.movedim(-1, 2).unbind())

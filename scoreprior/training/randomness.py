@@ -28,6 +28,11 @@ class Random(random.Random):
         """Values that are uniform on 0..1."""
         return torch.rand(shape, generator=self.generator)
 
+    def picks(self, steps: int, count: int, pool: Tensor) -> Tensor:
+        """For each step, `count` indices into `pool`, on its device. None repeats needlessly."""
+        order = self.even(steps, max(count, len(pool))).argsort()
+        return (order[:, :count] % len(pool)).to(pool.device)
+
     def gains(self, spread: float) -> Tensor:
         """A factor near 1 for each colour channel."""
         return (spread * self.normal(3, 1, 1)).exp()

@@ -40,7 +40,6 @@ def methods():
     """Each is given the noisy image and a std. The first three work blind, and ignore the std."""
     return {
         "Default": ours(),
-        "default-small": ours(prior="default-small"),
         "ScoreDVI": ours(method="scoredvi"),
         "Diffusion prior": ours(told=True, prior=sp.load_prior("google/ddpm-cifar10-32")),
         "BM3D": lambda y, sigma: 255 * bm3d.bm3d_rgb(y / 255, sigma / 255),

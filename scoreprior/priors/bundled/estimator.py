@@ -10,14 +10,14 @@ from torch.nn import functional
 
 from scoreprior.noise import bands
 from scoreprior.priors.bundled.cells import FEATURES, Cells
-from scoreprior.priors.bundled.unet import Placeable
+from scoreprior.priors.bundled.unet import Configured
 
 KNOTS = 16  # of the level as a function of brightness
 MESSAGE = 16  # the numbers that a cell tells the others, beside its guess and its brightness
 NEARBY = 5  # cells
 
 
-class EstimatorNet(Placeable):
+class EstimatorNet(Configured):
     def __init__(self, width: int, rounds: int) -> None:
         super().__init__()
         self.settings = {"width": width, "rounds": rounds}
@@ -75,8 +75,8 @@ class Round(nn.Module):
 def knots(brightness: Tensor) -> Tensor:
     """(..., n) -> (..., KNOTS): most by rank, and some by value, so a few bright cells count."""
     ordered = brightness.sort().values
-    ranks = torch.linspace(0, ordered.shape[-1] - 1, KNOTS - 4).long()
-    shares = ordered.new_tensor([0.02, 0.1, 0.3, 0.6])
+    ranks = torch.linspace(0, ordered.shape[-1] - 1, KNOTS - 4, device=ordered.device).long()
+    shares = torch.linspace(0.14, 0.77, 4, device=ordered.device).square()
     by_value = ordered[..., :1].lerp(ordered[..., -1:], shares)
     return torch.cat([ordered[..., ranks], by_value], -1).sort().values
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from scoreprior.images.filters import binomial
+from scoreprior.images.filters import binomial, extend_to_multiple
 
 ROUNDS = 2
 AROUND = 9  # frequencies each way, whose power is the background of the one in their middle
@@ -29,6 +29,6 @@ def pattern(detail: Tensor) -> Tensor:
 
 def _share(power: Tensor) -> Tensor:
     """The Wiener gain. The background is a geometric mean, which a peak hardly raises."""
-    coarse = functional.avg_pool2d(power.log(), AROUND, ceil_mode=True)
+    coarse = functional.avg_pool2d(extend_to_multiple(power.log(), AROUND), AROUND)
     background = 1.78 * functional.interpolate(coarse, power.shape[2:], mode="bilinear").exp()
     return 1 / (1 + (STANDS_OUT * background / power) ** 3)

@@ -52,8 +52,9 @@ def in_noise_units(y: Tensor, noise: NoiseProfile) -> tuple[Inputs, Tensor]:
     detail = fine * gain[:, :, None] + quads(_doubled(coarse)) + slope
     contrast = local_mean((detail - detail.mean(2, keepdim=True)).abs().mean(2))
 
-    inferred, ends = float(noise.inferred), _ends(y, wide, contrast, unit, noise)
-    extent, described = _described(level, unit, contrast, noise)
+    inferred = torch.as_tensor(noise.inferred).to(y).expand(len(y)).reshape(-1, 1, 1, 1)
+    ends = _ends(y, wide, contrast, unit, noise)
+    extent, described = _described(level, unit, contrast, inferred, noise)
     light = functional.pixel_shuffle(detail.mean(1), 2)
     planes = [
         detail.flatten(1, 2),
@@ -63,7 +64,7 @@ def in_noise_units(y: Tensor, noise: NoiseProfile) -> tuple[Inputs, Tensor]:
         EMPHASIS * functional.pixel_unshuffle(pattern(light), 2),
         EMPHASIS * (1 - gain.mean(1, keepdim=True)),
     ]
-    flags = y.new_tensor([inferred, 1 - inferred]).expand(len(y), 2)
+    flags = torch.cat([inferred, 1 - inferred], 1).flatten(1)
     unlike = 4 * (1 - noise.survey.likeness.flatten(1))
     conditions = torch.cat([(noise.spectrum.flatten(1) + 0.05).log() / 2, flags, unlike], 1)
     scale = 0.25 * contrast.mean(1, keepdim=True) + 0.002 * extent + 1e-3
@@ -71,8 +72,8 @@ def in_noise_units(y: Tensor, noise: NoiseProfile) -> tuple[Inputs, Tensor]:
 
 
 def quads(x: Tensor) -> Tensor:
-    """(B, 3, H, W) -> (B, 3, 4, H / 2, W / 2)."""
-    return functional.pixel_unshuffle(x, 2).unflatten(1, (3, 4))
+    """(B, C, H, W) -> (B, C, 4, H / 2, W / 2)."""
+    return functional.pixel_unshuffle(x, 2).unflatten(1, (-1, 4))
 
 
 def unquads(x: Tensor) -> Tensor:
@@ -110,7 +111,7 @@ def _ends(
 
 
 def _described(
-    level: Tensor, unit: Tensor, contrast: Tensor, noise: NoiseProfile
+    level: Tensor, unit: Tensor, contrast: Tensor, inferred: Tensor, noise: NoiseProfile
 ) -> tuple[Tensor, list[Tensor]]:
     """The range that the noise is weak or strong against, and the profile as planes."""
     typical, unit, overall = (x.mean(1, keepdim=True) for x in (level, unit, contrast))
@@ -122,7 +123,6 @@ def _described(
     # Contrast in grey levels: cameras' noise spans a few, and texture many.
     stored = [4 * step, overall * 8 * step / (4 * step + overall + TINY)]
     given = [level, *(typical * rho for rho in bands.correlations(noise.spectrum))]
-    inferred = float(noise.inferred)
     return extent, [
         torch.cat([sizes, 0.02 * extent], 1) * inferred,
         torch.cat(given, 1) * (1 - inferred),

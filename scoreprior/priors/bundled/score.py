@@ -7,19 +7,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from scoreprior.images.devices import copy_on
 from scoreprior.images.filters import blur, local_mean
 from scoreprior.images.tiles import map_tiles
 from scoreprior.noise import NoiseModel, kernels
 from scoreprior.noise.records import from_record
 from scoreprior.priors.base import check_batch
-from scoreprior.priors.bundled.unet import Placeable, UNet
+from scoreprior.priors.bundled.unet import Configured, UNet
 from scoreprior.priors.storage import Stored
 
 LEAST_VARIANCE = 0.01
 TILE, HALO = 512, 32
 
 
-class ScoreNet(Placeable):
+class ScoreNet(Configured):
     """A U-Net on w = W y / unit, in which the noise is nearly white and its std near 1.
 
     `whitening` is the kernel of W. `variance` holds the coefficients of the noise's variance in w,
@@ -94,12 +95,12 @@ class Score(Stored):
 
     def __call__(self, y: Tensor) -> Tensor:
         """The score of a (B, C, H, W) batch in the image's own units, with `added` noise in it."""
-        score = self._tiled(self._on(y.device), self.net.whiten(y.float())) / self.net.unit
+        score = self._tiled(copy_on(self.net, y.device), self.net.whiten(y.float())) / self.net.unit
         return kernels.apply(self.net.whitening, score, transpose=True).to(y)  # 1.11
 
     def step(self, w: Tensor) -> Tensor:
         """The net's step from a whitened batch to the centre of its noise."""
-        net = self._on(w.device)
+        net = copy_on(self.net, w.device)
         return self._tiled(lambda window: net.outputs(window)[0], w)
 
     @torch.no_grad()

@@ -1,26 +1,25 @@
 """The trained net as a prior: any size, grey or colour, blind or told the noise."""
 
-import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from scoreprior.images.devices import copy_on, in_float32
 from scoreprior.images.filters import extend_to_multiple, local_mean
-from scoreprior.images.tiles import Span, tiles
-from scoreprior.noise import bands
+from scoreprior.images.pictures import pictures
+from scoreprior.noise.observation import TOGETHER, Picture
 from scoreprior.noise.profile import NoiseProfile
-from scoreprior.noise.survey import survey
-from scoreprior.priors.base import Map, Prior, checked_sigma, pictures
+from scoreprior.priors.base import Map, Prior, checked_sigma, joined, profile_of
 from scoreprior.priors.bundled.inference import infer_profile
-from scoreprior.priors.bundled.network import Denoiser
-from scoreprior.priors.bundled.planes import TINY, Inputs, in_noise_units, unquads
+from scoreprior.priors.bundled.network import Denoiser, fastest
+from scoreprior.priors.bundled.planes import TINY, in_noise_units, unquads
+from scoreprior.priors.method import one_pass
 from scoreprior.priors.storage import Stored
+from scoreprior.priors.views import Shrunk, Turned
 
-TILE = 512
-GPU_TILE = 2048  # with smaller tiles, a GPU waits for its next instruction
-HALO = 32  # pixels around a tile that the net reads
-CONTEXT = 96  # and that are searched for patterns, so that neighbouring tiles find the same
 CALIBRATION = 1.07  # for cameras' pictures, from scripts/validate.py
+ZOOMS = (0.5, 0.42, 0.33)  # of the shrunken views
 LARGEST_CORRECTION = 6  # stds, when told the noise
 LARGEST_ENERGY = 1.5  # times the expected: what chance can put into a small area
 
@@ -34,68 +33,46 @@ class TrainedPrior(Prior, Stored):
         self, y: Tensor, sigma: Map | None = None, *, neighbours: Map = 0.0, channels: Map = 0.0
     ) -> tuple[Tensor, Tensor]:
         level = checked_sigma(y, sigma)
-        rho, shared = (float(torch.as_tensor(m).float().mean()) for m in (neighbours, channels))
         mean, std = torch.empty_like(y), torch.empty_like(y)
-        for read, written in pictures(y):
-            picture = y[read].float()
+        # A gradient belongs to each of three equal channels, so they do not pass for grey.
+        for read, written in pictures(y, TOGETHER):
+            part = y[written if y.requires_grad else read].float()
             if level is None:
-                noise = infer_profile(picture)
+                noise = infer_profile(part)
             else:
-                spectrum = bands.of_correlations(rho, shared if picture.shape[1] == 3 else 1)
-                noise = NoiseProfile(level[read], spectrum.to(picture), survey(picture), False)
-            mean[written], std[written] = self.given(picture, noise)
+                noise = profile_of(part, level[read].expand_as(part), neighbours, channels)
+            for tile in one_pass(self, Picture(written, part, noise)):
+                (estimate,) = tile.estimates()
+                tile.write(mean, estimate.mean)
+                tile.write(std, estimate.std)
         return mean, std
 
-    @torch.no_grad()
     def given(self, y: Tensor, noise: NoiseProfile) -> tuple[Tensor, Tensor]:
-        if noise.unrelated_colours:  # together, the strongest would print through on the others
-            planes = enumerate(y.split(1, 1))
-            means, stds = zip(
-                *(self.given(p, noise.of_channel(c, p)) for c, p in planes), strict=True
-            )
-            return torch.cat(means, 1), torch.cat(stds, 1)
-        net, size = self._on(y.device), GPU_TILE if y.is_cuda else TILE
-        mean, std = torch.empty_like(y), torch.empty_like(y)
-        for rows, columns in tiles(y.shape[2], y.shape[3], size, CONTEXT, net.stride):
-            mean[..., rows.core, columns.core], std[..., rows.core, columns.core] = _one_tile(
-                net, y, noise, rows, columns
-            )
-        return mean, std
+        if len(y) > 1 and noise.unrelated_colours():
+            pages = (self.given(y[[i]], noise.page(i)) for i in range(len(y)))
+            return joined(pages, 0)
+        if noise.unrelated_colours():  # together, the strongest would print through on the others
+            planes = (self.given(p, noise.of_channel(c, p)) for c, p in enumerate(y.split(1, 1)))
+            return joined(planes, 1)
+        wants_gradient = y.requires_grad and torch.is_grad_enabled()
+        net = copy_on(self.net, y.device, in_float32 if wants_gradient else fastest)
+        window, level = (extend_to_multiple(x, net.stride) for x in (y, noise.level))
+        inputs, unit = in_noise_units(window.expand(-1, 3, -1, -1), noise._replace(level=level))
+        change, std = net(inputs)
+        if not noise.inferred:
+            change = _within_the_noise(change, CALIBRATION * std, inputs.level)
+        change, std = (x * unit[:, :, None] for x in (change, std))
+        if y.shape[1] == 1:
+            change, std = change.mean(1, keepdim=True), std.mean(1, keepdim=True)
+        change, std = (unquads(x)[..., : y.shape[2], : y.shape[3]] for x in (change, std))
+        if noise.inferred:
+            return y + change, ((CALIBRATION * std) ** 2 + noise.survey.rounding**2).sqrt()
+        reach = LARGEST_CORRECTION * noise.level
+        return y + change.clamp(-reach, reach), reach.minimum(std)
 
-
-def _one_tile(
-    net: Denoiser, y: Tensor, noise: NoiseProfile, rows: Span, columns: Span
-) -> tuple[Tensor, Tensor]:
-    """The posterior of a tile's core. The planes are made from more of `y` than the net reads."""
-    window, level = (
-        extend_to_multiple(x[..., rows.window, columns.window], net.stride)
-        for x in (y, noise.level)
-    )
-    inputs, unit = in_noise_units(window.expand(-1, 3, -1, -1), noise._replace(level=level))
-    (down, core_rows), (across, core_columns) = (
-        _read(s.inner, net.stride) for s in (rows, columns)
-    )
-    inputs = Inputs(*(x[..., down, across] if x.ndim == 4 else x for x in inputs))
-    change, std = net(inputs)
-    change = (
-        change if noise.inferred else _within_the_noise(change, CALIBRATION * std, inputs.level)
-    )
-
-    unit = unit[:, :, None, down, across]
-    change, std = (unquads(x * unit)[..., core_rows, core_columns] for x in (change, std))
-    if y.shape[1] == 1:
-        change, std = change.mean(1, keepdim=True), std.mean(1, keepdim=True)
-    y, level = (x[..., rows.core, columns.core] for x in (y, noise.level))
-    if noise.inferred:
-        return y + change, (CALIBRATION * std).hypot(noise.survey.rounding)
-    reach = LARGEST_CORRECTION * level
-    return y + change.clamp(-reach, reach), reach.minimum(std)
-
-
-def _read(core: slice, stride: int) -> tuple[slice, slice]:
-    """Along one axis of a window: the quads that the net reads, and the core's pixels in those."""
-    start, stop = max(core.start - HALO, 0), math.ceil((core.stop + HALO) / stride) * stride
-    return slice(start // 2, stop // 2), slice(core.start - start, core.stop - start)
+    def views(self) -> Sequence[Prior]:
+        turned = [Turned(self, turn) for turn in range(6)]
+        return [*turned[:3], *map(Shrunk, turned[3:], ZOOMS)]
 
 
 def _within_the_noise(change: Tensor, std: Tensor, level: Tensor) -> Tensor:

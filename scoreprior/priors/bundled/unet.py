@@ -1,21 +1,27 @@
 """A U-Net without biases, unless it is given conditions: a vector for each image."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+from scoreprior.priors.bundled.eight_bits import (
+    TYPICAL,
+    IntegerConvolution,
+    as_bytes,
+    bounded,
+    rounded_weight,
+)
 
 
-class Placeable(nn.Module):
+class Configured(nn.Module):
     """A net that can be built again from its `settings`."""
 
     settings: dict[str, Any]
-
-    def placed(self, device: torch.device, dtype: torch.dtype) -> Self:
-        """This net, moved, and laid out as convolutions run fastest."""
-        return self.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def upgraded(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """Weights that an earlier format stored, as this net takes them."""
@@ -42,11 +48,30 @@ class Gated(nn.Module):
         super().__init__()
         self.value, self.gate, self.mix = (conv(width, width, size) for size in (3, 3, 1))
         nn.init.zeros_(self.mix.weight)
+        self.step = 0.0  # between the 256 values that the two filters read; 0 if there is no limit
+        self.integers: list[IntegerConvolution] = []
 
     def forward(self, x: Tensor) -> Tensor:
+        size = torch.linalg.vector_norm(x, dim=1, keepdim=True) / x.shape[1] ** 0.5 + 1e-9
+        # A pixel whose features would overflow a byte is turned down, and its result up again.
+        excess = (size / (TYPICAL * self.step or math.inf)).clamp(min=1)
+        value, gate = self._filters(x, excess)
         # Measured against the features' own size, a gate ignores units and never turns into a step.
-        sharpness = x.shape[1] ** 0.5 / (torch.linalg.vector_norm(x, dim=1, keepdim=True) + 1e-8)
-        return self.mix(self.value(x).mul_(self.gate(x).mul_(sharpness).sigmoid_())).add_(x)
+        return x.addcmul(self.mix(value.mul_(gate.mul_(excess / size).sigmoid_())), excess)
+
+    def use_integers(self) -> None:
+        filters = (self.value, self.gate) if self.step else ()
+        self.integers = [IntegerConvolution(f.weight.detach(), self.step) for f in filters]
+
+    def _filters(self, x: Tensor, excess: Tensor) -> list[Tensor]:
+        if self.integers:
+            codes = as_bytes(x, excess * self.step)
+            return [convolution(codes, x.dtype) for convolution in self.integers]
+        x, weights = x / excess, [self.value.weight, self.gate.weight]
+        if self.step:  # training rounds as the integers will, so that the net learns to bear it
+            x = bounded(x, self.step, rounded=self.training)
+            weights = [rounded_weight(w) for w in weights] if self.training else weights
+        return [functional.conv2d(x, weight, padding=1) for weight in weights]
 
 
 class UNet(nn.Module):

@@ -117,6 +117,13 @@ def grain(channels: int, rng: Random) -> Tensor:
     return unit(parts[0] + parts[1] * rng.choice([0, 1, 1]) * rng.scale(0.2, 1.5))
 
 
+def trailing(noise: Tensor, rng: Random) -> Tensor:
+    """With the tail that a slow amplifier or a glowing screen draws along the scan."""
+    decay, along = rng.uniform(0.2, 0.92), rng.choice([ACROSS, ACROSS, ACROSS, DOWN])
+    tail = (1 - decay) / ((2j * math.pi * along * rng.choice([1, -1])).exp() - decay)
+    return torch.fft.irfft2(torch.fft.rfft2(noise) * (1 + rng.scale(0.1, 2) * tail))
+
+
 def lines(channels: int, rng: Random) -> Tensor:
     """Rows, columns or slanted lines, each with an offset of its own."""
     offsets = rng.normal(channels, 4 * SIZE)

@@ -32,6 +32,10 @@ def simulate(photos: Photos, rng: Random) -> Scene:
     scene = rng.choices(list(SHARES), list(SHARES.values()))[0](photos, rng)
     if scene.sigma is None and rng.chance(0.05):
         return Scene(*corruptions.framed(scene.noisy, scene.clean, rng))
+    if len(scene.noisy) == 3 and rng.chance(0.015):  # a channel or two hold nothing
+        used = torch.tensor(rng.sample([1, 0, rng.randrange(2)], 3)).view(3, 1, 1)
+        sigma = None if scene.sigma is None else scene.sigma * used.clamp(min=rng.randrange(2))
+        return Scene(scene.noisy * used, scene.clean * used, sigma)
     return scene
 
 
@@ -89,11 +93,13 @@ def modelled(photos: Photos, rng: Random) -> Scene:
     """The package's own noise models, told half the time, and often saved to 8 bits."""
     x, model = any_view(rng.choice(photos), rng).clamp(min=0), random_model(rng)
     x = x.mean(0, keepdim=True) if rng.chance(0.08) else x
-    if rng.chance(0.5):
+    if rng.chance(0.42):
         y = model.unbias(model.sample(x, rng.generator))
         return Scene(corruptions.stored(y, rng) if rng.chance(0.45) else y, x)
     if fine := rng.chance(0.22):
         x, model = grainy(x, rng), noise.Gaussian(rng.scale(0.05, 6) / 255)
+    elif fine := rng.chance(0.08):  # where annealing starts
+        model = noise.Gaussian(rng.scale(0.15, 1.5))
     y = model.unbias(model.sample(x, rng.generator))
     sigma = model.describe(blur(y, 1.0))[0]
     return Scene(quantise(y) if not fine and rng.chance(0.25) else y, x, sigma)
@@ -117,11 +123,11 @@ def general(photos: Photos, rng: Random) -> Scene:
         x = x.mean(0, keepdim=True)
     strength = (rng.scale(7, 30) if rng.chance(0.75) else rng.scale(2, 60)) / 255
     sigma, white = strength * corruptions.noise_level(x, rng), rng.normal(*x.shape)
-    kinds = {"field": 54, "grain": 15, "speckle": 10, "impulses": 10, "coded": 6, "enlarged": 5}
+    kinds = {"field": 54, "grain": 15, "speckle": 12, "impulses": 10, "coded": 6, "enlarged": 5}
     match rng.choices(list(kinds), list(kinds.values()))[0]:
         case "field":
             y = x + sigma * fields.unit_noise(len(x), rng)
-            if rng.chance(0.15):
+            if rng.chance(0.22):
                 return Scene(y, x, sigma)
         case "grain":
             x = blur(x, rng.scale(0.2, 1.2))
@@ -131,9 +137,12 @@ def general(photos: Photos, rng: Random) -> Scene:
             if rng.chance(0.45):
                 y = x.lerp(y, corruptions.midtones(x, rng))
         case "speckle":
+            if rng.chance(0.3):
+                x = worlds.glints(photos, rng) * rng.scale(0.05, 0.5)
             y = corruptions.speckle(x, rng)
-            if rng.chance(0.2):
-                return Scene(y, x, blur(y, 2.0) * (y - x).norm() / (x.norm() + 1e-6))
+            if rng.chance(0.25):
+                level = blur(y, rng.uniform(1, 3)) * (y - x).norm() / (x.norm() + 1e-6)
+                return Scene(y, x, level)
             return Scene(quantise(y) if rng.chance(0.25) else y, x)
         case "impulses":
             y = x + sigma * white * rng.uniform(0, 0.7)
@@ -152,12 +161,14 @@ def instrument(photos: Photos, rng: Random) -> Scene:
     """A linear detector that looks at any world, with any range between signal and noise."""
     x = worlds.any_world(photos, rng)
     y, sigma = corruptions.detected(x, rng)
-    if rng.chance(0.27):
-        field = rng.choice([fields.reconstructed] * 3 + [fields.grain, fields.unit_noise])
-        x = blur(x, rng.uniform(0.3, 1.2))
-        y = x + blur(sigma, 2.0) * field(len(x), rng)
+    if rng.chance(0.3):
+        field = rng.choice([fields.reconstructed] * 2 + [fields.grain, fields.unit_noise])
+        x, sigma = blur(x, rng.uniform(0.3, 1.2)), blur(sigma, 2.0)
+        y = x + sigma * field(len(x), rng)
     elif rng.chance(0.3):
         return Scene(y, x, sigma)
+    elif rng.chance(0.15):
+        y = x + fields.trailing(y - x, rng)
     if rng.chance(0.3):
         step = sigma.median() / rng.scale(1.5, 20)
         y = (y / step).round() * step
@@ -214,27 +225,29 @@ def microscope(photos: Photos, rng: Random) -> Scene:
     x = blur(x, rng.uniform(0.5, 1.8)) * rng.uniform(0.3, 1) + rng.scale(0.001, 0.1)
     if rng.chance(0.12):  # a few things far brighter than the rest
         x = x + rng.scale(2, 60) * blur((x > x.quantile(rng.uniform(0.8, 0.995))) * x, 1.5)
-    photons = rng.scale(8, 400) if rng.chance(0.75) else rng.scale(0.7, 8)
+    photons = rng.scale(8, 400) if rng.chance(0.68) else rng.scale(0.7, 8)
+    if photons < 8 and rng.chance(0.5):  # faint cells, in a glow
+        x = blur(x, rng.uniform(1, 3)) + x.mean() * rng.scale(0.3, 3)
     counts = torch.poisson(x * photons, rng.generator)
     spread = (counts * rng.uniform(0, 0.5) + rng.scale(0.05, 1.5) ** 2).sqrt()
     spread *= rng.chance(0.85)  # or the detector counts photons
     error = (counts + spread * rng.normal(*x.shape)) / photons - x
-    if photons < 30 and rng.chance(0.3):  # a photomultiplier's pulses vary in height
+    if photons < 30 and rng.chance(0.45):  # a photomultiplier's pulses vary in height
         error += counts.sqrt() * rng.uniform(0.3, 0.9) * fields.skewed(1, rng) / photons
     if rng.chance(0.3):  # interpolated pixels
         error = blur(error, rng.uniform(0.45, 0.9)) * 1.6
-    elif rng.chance(0.5):  # a slow amplifier smears along the scan line
-        error = convolve(error, torch.tensor([[rng.scale(0.03, 0.8), 1, 0]]))
+    elif rng.chance(0.55 if photons > 8 else 0.8):
+        error = fields.trailing(error, rng)
     y = ((x + error) * 255).round() / 255 if rng.chance(0.65) else x + error
     return Scene(y, x, drift=drift(x, rng))
 
 
 SHARES = {
     modelled: 23,
-    general: 26,
-    instrument: 8,
-    phone: 22,
-    camera: 13,
+    general: 22,
+    instrument: 9,
+    phone: 23,
+    camera: 15,
     microscope: 5,
     noiseless: 3,
 }

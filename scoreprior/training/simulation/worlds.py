@@ -27,8 +27,8 @@ Photos = Sequence[Tensor]
 
 
 def any_world(photos: Photos, rng: Random) -> Tensor:
-    kinds = {linear: 16, soft: 17, sparse: 14, phantom: 12, terrain: 4, stains: 8, printed: 9}
-    kinds |= {code: 1, lattice: 5, texture: 6}
+    kinds = {linear: 16, soft: 17, sparse: 14, phantom: 12, terrain: 4, stains: 11, printed: 9}
+    kinds |= {code: 2, lattice: 9, texture: 6, glints: 3}
     return rng.choices(list(kinds), list(kinds.values()))[0](photos, rng).clamp(min=0)
 
 
@@ -73,6 +73,15 @@ def sparse(photos: Photos, rng: Random) -> Tensor:
             spot = (-0.5 * (distance / width).clamp(max=9) ** 2).exp()
         x = x + spot * brightest * rng.scale(0.03, 1) * rng.gains(0.3)[:channels]
     return x
+
+
+def glints(photos: Photos, rng: Random) -> Tensor:
+    """Ground with small things on its edges that shine far brighter, as to radar or sonar."""
+    x = luma(view(rng.choice(photos), rng, rng.uniform(0.5, 1.5)))
+    edges = (x - blur(x, 1.5)).abs()
+    hit = rng.even(*x.shape) < rng.scale(0.002, 0.05) * edges / (edges.mean() + 1e-6)
+    points = blur(hit * rng.normal(*x.shape).exp(), rng.uniform(0.4, 1.2))
+    return (x + 0.05 + rng.scale(2, 20) * points) ** rng.choice([1, 2])
 
 
 def phantom(photos: Photos, rng: Random) -> Tensor:
