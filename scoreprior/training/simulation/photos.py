@@ -37,7 +37,7 @@ def view(photo: Tensor, rng: Random, zoom: float) -> Tensor:
 
 def any_view(photo: Tensor, rng: Random) -> Tensor:
     """A photo at about its own scale, or now and then a graphic. Some are grey."""
-    if rng.chance(0.03):
+    if rng.chance(0.07):
         return graphic(rng)
     x = view(photo, rng, 1 if rng.chance(0.65) else rng.scale(0.6, 2))
     if rng.chance(0.5):  # many pictures have softer colour than detail
@@ -57,7 +57,7 @@ def close_view(photo: Tensor, rng: Random, most: float) -> Tensor:
 
 
 def graphic(rng: Random) -> Tensor:
-    return (page if rng.chance(0.35) else drawing)(SIZE, rng)
+    return (page if rng.chance(0.65) else drawing)(SIZE, rng)
 
 
 def _tilted(x: Tensor, rng: Random) -> Tensor:

@@ -43,7 +43,7 @@ def noiseless(photos: Photos, rng: Random) -> Scene:
     photo = rng.choice(photos)
     if rng.chance(0.45):
         world = rng.choice(
-            [worlds.texture] * 4 + [worlds.printed, worlds.code] * 2 + [worlds.lattice]
+            [worlds.texture] * 4 + [worlds.printed] * 2 + [worlds.code] * 4 + [worlds.lattice]
         )
         x = world(photos, rng).clamp(0, 1)
         return Scene(quantise(x), quantise(x))
@@ -244,10 +244,10 @@ def microscope(photos: Photos, rng: Random) -> Scene:
 
 SHARES = {
     modelled: 23,
-    general: 22,
+    general: 21,
     instrument: 9,
     phone: 23,
     camera: 15,
     microscope: 5,
-    noiseless: 3,
+    noiseless: 4,
 }
