@@ -63,6 +63,7 @@ nav:
       - Deploy the Space: space.md
   - Reference:
       - API: api.md
+      - Architecture: architecture.md
       - Benchmarks: benchmarks.md
       - Limits: limits.md
 markdown_extensions:
