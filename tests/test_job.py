@@ -1,6 +1,7 @@
 """The tile loop, and the direction of imports."""
 
 import ast
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -64,3 +65,11 @@ def test_small_pages_share_a_pass_and_come_out_as_they_do_apart(monkeypatch):
     monkeypatch.setattr("scoreprior.tweedie.TOGETHER", 0)
     assert len(Job(stack, channel_axis=None).tiles) == 5
     assert np.abs(together - sp.denoise(stack, channel_axis=None).image).mean() < 0.3
+
+
+def test_a_windows_std_is_that_part_of_the_results_and_stronger_passes_can_be_forgotten():
+    job, at = Job(NOISY), (slice(5, 30), slice(70, 100))
+    assert np.array_equal(job.std(*at, 1.5), sp.denoise(NOISY, strength=1.5).std[at])
+    stronger, usual = (weakref.ref(job._solution(strength)) for strength in (1.5, 1))
+    job.forget_stronger()
+    assert stronger() is None and usual() is not None

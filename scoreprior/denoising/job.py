@@ -68,12 +68,23 @@ class Job:
         means = [self._solution(value).window(rows, columns) for value in strengths]
         return self._blended(self.canvas.cropped(rows, columns), means, strengths)
 
+    def std(self, rows: slice, columns: slice, strength: Strength = 1.0) -> Any:
+        """The posterior std in that part of the image."""
+        solution = self._solution(self._checked(strength)[0])
+        solution.window(rows, columns)
+        std = solution.std[..., rows, columns] * self.canvas.scale
+        return self.canvas.cropped(rows, columns).floats(std)
+
     def result(self, strength: Strength = 1.0) -> Result:
         """The whole result. The tiles that are left are run first."""
         strengths = self._checked(strength)
         posteriors = [self._solution(value).posterior for value in strengths]
         image = self._blended(self.canvas, [found.mean for found in posteriors], strengths)
         return Result(self.canvas, posteriors[0], self._noise, image)
+
+    def forget_stronger(self) -> None:
+        """Free the memory of the passes that were made for strengths above 1."""
+        self._solutions = {1.0: self._solution(1)}
 
     def _solution(self, strength: float) -> "Solution":
         excess = max(strength, 1.0)
@@ -98,8 +109,12 @@ class Job:
         if len(means) == 1:
             return canvas.image(means[0], shares[0], bounds)
         y = canvas.batch.to(means[0])
-        light, tint = (share * (mean - y) for share, mean in zip(shares, means, strict=True))
-        return canvas.image(y + tint + (light - tint).mean(1, keepdim=True), 1.0, bounds)
+        light, tint = (
+            share * (mean.mean(1, keepdim=True) - y.mean(1, keepdim=True))
+            for share, mean in zip(shares, means, strict=True)
+        )
+        blend = (means[1] - y).mul_(shares[1]).add_(y).add_(light - tint)
+        return canvas.image(blend, 1.0, bounds)
 
 
 class Solution:
