@@ -50,6 +50,7 @@ nav:
       - Equations: equations.md
       - Errata: errata.md
   - Manual:
+      - The demo: demo.md
       - Python: python.md
       - Files and the command line: files.md
       - Noise models: noise.md

@@ -1,117 +1,245 @@
-"""Upload a picture, compare it with its denoised self, and download that at full size."""
+"""Compare a picture with its denoised self, the visible window first, and download all of it."""
 
-import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import gradio as gr
-from scoreprior_demo import page, work
-from scoreprior_demo.cache import KEEP_SECONDS, new_path
-from scoreprior_demo.examples import Examples
-from scoreprior_demo.page import HEAVY, LIGHT, PICTURE
-from scoreprior_demo.views import WINDOW, Views, legend
-from scoreprior_demo.wording import in_words
+import numpy as np
+from scoreprior_demo import cache, charts, held, markup, page, sources, viewer, views
+from scoreprior_demo.held import Finished, Held, Strength
+from scoreprior_demo.screen import Inputs, Screen
+from scoreprior_demo.sources import Layer, Offer, Source
+from scoreprior_demo.trials import TRIALS
+from scoreprior_demo.viewer import Patch, Viewer, Window
 
+from scoreprior.course import examples
 from scoreprior.io.files import default_target
-from scoreprior.io.writing import format_for, write
+from scoreprior.io.picture import Picture
 
-HINT = "JPEG, HEIC, PNG, TIFF, WebP, AVIF, BMP or GIF, up to 64 MP and 100 MB."
+EXAMPLES: Offer = {
+    "Cat (simulated noise)": examples.noisy_cat,
+    "Hubble (its own noise)": examples.hubble,
+    "Tissue (its own noise)": examples.tissue,
+    "Cell (simulated noise)": examples.noisy_cell,
+}
+MEAN = "Mean"
+SIDES = ["Denoised", "Removed", "Uncertainty"]
+ZOOMS = [("Auto", 0), ("100%", 1), ("200%", 2), ("400%", 4)]
+STRONGEST = 2
+LITTLE = 0.005  # of the range from black to white: the rms of a change that can hardly be seen
 
 
-def build(examples: Examples) -> None:
-    upload = page.upload_box(examples, "upload")
-    status = gr.HTML(HINT, elem_id="status", padding=False)
-    views = gr.State(time_to_live=KEEP_SECONDS)
-    with gr.Row(visible=False) as results:
-        with gr.Column(scale=3, min_width=320):
-            slider = gr.ImageSlider(
-                label="Before | after", max_height=WINDOW[0], elem_id="slider", **PICTURE
-            )
-        with gr.Column(scale=1, min_width=280):
-            download = gr.DownloadButton(
-                "Download at full size", variant="primary", elem_id="download"
-            )
-            overview = gr.Image(
-                label="Click to move the view", elem_id="overview", **PICTURE | {"buttons": []}
-            )
-            removed = gr.Image(label="Removed, amplified", elem_id="removed", **PICTURE)
-            std = gr.Image(label="Uncertainty", elem_id="std", **PICTURE)
-            scale = gr.HTML(padding=False)
+def build(tab: gr.Tab, own: Offer) -> None:
+    offer = EXAMPLES | own
+    page.chooser(offer)
     with gr.Row():
-        strength = gr.Slider(
-            0, 1, 1, step=0.05, label="Strength", info="Lower keeps some grain", min_width=260
-        )
-        prior = gr.Radio(
-            list(work.PRIORS), value=next(iter(work.PRIORS)), label="Prior", min_width=260
-        )
-    code = page.footer(
+        with gr.Column(scale=3, min_width=340, elem_id="stage"):
+            page.fixed(viewer.FRAME)
+            page.slot("status")
+        with gr.Column(scale=1, min_width=300):
+            page.slot("pages", "optional")
+            page.slot("offer", "optional")
+            more = gr.Button("Remove more", size="sm", elem_id="more")
+            strengths = [
+                gr.Slider(0, STRONGEST, 1, step=0.05, label=f"Strength, {part}")
+                for part in ("brightness", "colour")
+            ]
+            page.slot("download")
+            radio = partial(gr.Radio, elem_classes="tight")
+            result = radio([MEAN, *TRIALS], value=MEAN, label="Result")
+            side = radio(SIDES, value=SIDES[0], label="Right of the divider")
+            zoom = radio(ZOOMS, value=0, label="Zoom")
+    page.slots(["curve", "spectrum"], "summary")
+    page.footer(
         {"00_five_minutes": "Five minutes", "07_diffusion": "A diffusion model is a score net"}
     )
-    code.value = _snippet("photo.jpg", None, 1)
-
-    def start(name: str | None) -> dict[Any, Any]:
-        return {status: "Denoising…" if name else HINT, results: gr.Row(visible=False), views: None}
-
-    def run(name: str | None, amount: float, choice: str) -> dict[Any, Any]:
-        if name is None:
-            return {status: HINT}
-        with page.explained(name) as alert:
-            chosen, began = work.prior_named(work.PRIORS[choice]), time.perf_counter()
-            done = work.denoise(page.opened(name), chosen, amount)
-            target = new_path(default_target(Path(name), done.noisy).name)
-            write(done.denoised, target, format_for(done.denoised, target))
-        if alert:
-            return {status: alert[0], results: gr.Row(visible=False)}
-        made = Views.of(done.noisy, done.denoised, done.std)
-        pair, taken, heat, whole = made.around(0.5, 0.5)
-        return {
-            slider: pair,
-            removed: taken,
-            std: heat,
-            status: _summary(done, time.perf_counter() - began),
-            results: gr.Row(visible=True),
-            overview: gr.Image(whole, visible=heat.size != made.after.size),
-            download: gr.DownloadButton(
-                "Download this part" if done.cropped else "Download at full size", str(target)
-            ),
-            scale: legend(made.top),
-            code: _snippet(Path(name).name, work.PRIORS[choice], amount),
-            views: made,
-        }
-
-    def move(made: Views | None, click: gr.SelectData) -> tuple[Any, ...]:
-        if made is None:
-            raise gr.Error(
-                "This result has expired. Upload the image again.", print_exception=False
-            )
-        return made.around(click.index[0] / made.small.width, click.index[1] / made.small.height)
-
-    outputs = [status, results, slider, removed, std, overview, download, scale, code, views]
-    job = {"fn": run, "inputs": [upload, strength, prior], "outputs": outputs, **HEAVY}
-    job |= {"show_progress_on": upload, "show_progress": "minimal"}
-    job["js"] = page.in_range([upload, strength, prior])
-    upload.change(start, upload, [status, results, views], **LIGHT).then(**job)
-    gr.on(
-        [strength.change, prior.change],
-        lambda name: "Denoising…" if name else HINT,
-        upload,
-        status,
-        trigger_mode="always_last",
-        **LIGHT,
-    ).then(trigger_mode="always_last", **job)
-    overview.select(move, views, [slider, removed, std, overview], **LIGHT)
+    raised = f"(...values) => values.map((value) => Math.min({STRONGEST}, value + 0.5))"
+    more.click(None, strengths, strengths, js=raised, **page.QUIET)
+    usable = {name: [{"interactive": name == MEAN}] * 2 for name in [MEAN, *TRIALS]}
+    page.follow(result, strengths, usable)
+    controls = {"brightness": strengths[0], "colour": strengths[1]}
+    controls |= {"result": result, "side": side, "zoom": zoom}
+    page.connect(tab, partial(draw, offer), controls, offer)
 
 
-def _summary(done: work.Denoised, seconds: float) -> str:
-    pages, (height, width) = len(done.noisy.pages), done.noisy.pages[0].pixels.shape[:2]
-    size = f"{width} by {height} pixels"
-    if done.cropped:
-        size = f"only the middle {size}, since this prior is slow,"
-    elif pages > 1:
-        size = f"{pages} pages (the first is shown) of {size}"
-    return f"Denoised {size} in {seconds:.2f} s. It looks like {in_words(done.noise)}."
+class Scene(NamedTuple):
+    """What the visitor is looking at."""
+
+    source: Source
+    picture: Picture
+    page: int
+    channel: int
+    layer: Layer
+    viewer: Viewer
+    side: str
 
 
-def _snippet(name: str, prior: str | None, strength: float) -> str:
-    options = f", prior={prior!r}" * bool(prior) + f", strength={strength}" * (strength != 1)
-    return f"import scoreprior as sp\n\nsp.denoise_file({name!r}{options})"
+class Part(NamedTuple):
+    """A denoised window."""
+
+    window: Window
+    image: np.ndarray
+    std: Callable[[], np.ndarray]
+
+
+def draw(offer: Offer, screen: Screen, inputs: Inputs) -> None:
+    if not (source := sources.chosen(screen, inputs["source"], offer)):
+        return
+    picture = sources.picture_of(screen, source)
+    layers = sources.layers_in(picture)
+    number, channel = layers[min(max(inputs.get("layer", 1), 1), len(layers)) - 1]
+    screen.slots["pages"] = _pager(source, len(layers))
+    layer = sources.layer_of(screen, picture, number, channel)
+    view = Viewer(layer, inputs["zoom"], inputs)
+    scene = Scene(source, picture, number, channel, layer, view, inputs["side"])
+    screen.slots["overview"] = "" if view.shows_most else viewer.overview(layer, view.window)
+
+    kept: Held = screen.result("Denoising…", held.hold, picture, weight=held.weight(picture))
+    if inputs["result"] != MEAN:
+        _draw_trial(screen, scene, inputs["result"])
+        _draw_noise(screen, scene, kept)
+        return
+
+    # Tasks are worked on in the order in which they are asked for.
+    coloured = any(page.colours == "RGB" for page in picture.pages)
+    strength = inputs["brightness"], inputs["colour" if coloured else "brightness"]
+    if not kept.covers(number, view.window, strength):
+        screen.task(held.cover, kept, number, view.window, strength)
+    _draw_noise(screen, scene, kept)
+    _draw_mean(screen, scene, kept, strength)
+
+
+def _draw_mean(screen: Screen, scene: Scene, kept: Held, strength: Strength) -> None:
+    window, slots = scene.viewer.window, screen.slots
+    slots["code"] = _code_for_mean(scene.source, strength)
+    covered = kept.covers(scene.page, window, strength)
+    progress = _finishing(screen, scene, kept, strength)
+    if isinstance(progress, Finished):  # from here on, the view is cut from the download itself
+        after = held.cropped(progress.picture.pages[scene.page], window)
+        slots["download"] = markup.download("Download", cache.address(progress.path))
+        slots["status"] = markup.status(f"Denoised {_described(scene)}.")
+    else:
+        after = kept.window(scene.page, window, strength) if covered else None
+        slots["download"] = markup.download("The download is not ready yet")
+        doing = "This window is done. Finishing" if covered else "Denoising this window of"
+        slots["status"] = markup.status(f"{doing} {_described(scene)}…", True, progress)
+    if after is None:
+        _draw_view(screen, scene, None)
+        return
+
+    image = examples.images_in(after)[scene.channel]
+    std = partial(kept.std, scene.page, scene.channel, window, strength)
+    _draw_view(screen, scene, Part(window, image, std))
+    slots["offer"] = _offer(scene.layer, window, image, strength)
+
+
+def _finishing(screen: Screen, scene: Scene, kept: Held, strength: Strength) -> float | Finished:
+    name = default_target(scene.source.path, scene.picture).name
+    weight = held.further_weight(scene.picture, strength)
+    progress = screen.task(held.finish, kept, strength, name, weight=weight).latest
+    if isinstance(progress, Finished) and not progress.path.exists():  # it has expired
+        screen.drop(held.finish)
+        return _finishing(screen, scene, kept, strength)
+    return progress or 0.0
+
+
+def _draw_trial(screen: Screen, scene: Scene, name: str) -> None:
+    trial, slots = TRIALS[name], screen.slots
+    window = scene.viewer.window.middle(trial.side)
+    image = f"image = {scene.source.code(scene.page, scene.channel)}{window.code}"
+    slots["code"] = scene.source.snippet(image, f"denoised = {trial.code}")
+    slots["offer"] = ""
+    task = screen.task(trial.steps, scene.layer.image, window)
+    if not task.ended:
+        slots["status"] = markup.status(trial.doing, busy=True)
+        slots["download"] = markup.download("The download is not ready yet")
+        _draw_view(screen, scene, None)
+        return
+
+    values, std = task.latest
+    values = views.in_type(values, scene.layer.image.dtype)
+    _draw_view(screen, scene, Part(window, values, lambda: std))
+    stem = f"{scene.source.path.stem}_{name.lower().replace(' ', '_')}"
+    path = views.saved(values, stem, held.cropped(scene.layer.page, window))
+    slots["download"] = markup.download("Download this part", cache.address(path))
+    size = f"{window.size[1]} by {window.size[0]} pixels"
+    slots["status"] = markup.status(f"{trial.meaning}. It covers {size}, at full strength.")
+
+
+def _draw_view(screen: Screen, scene: Scene, part: Part | None) -> None:
+    layer, view = scene.layer, scene.viewer
+
+    def patch(values: np.ndarray, window: Window) -> Patch:
+        return Patch(views.levels(values, layer.limits, held.cropped(layer.page, window)), window)
+
+    after, title, legend = None, scene.side, ""
+    if part is None:
+        title = "Still noisy: denoising…"
+    elif scene.side == "Denoised":
+        after = patch(part.image, part.window)
+    elif scene.side == "Removed":
+        address, legend = views.signed(_removed(layer, part.window, part.image), "removed")
+        after = Patch(address, part.window)
+    else:
+        address, legend = views.heat(part.std(), "posterior std")
+        after = Patch(address, part.window)
+    before = patch(layer.image[view.window], view.window)
+    screen.slots["view"] = view.html(before, after, title, legend)
+
+
+def _draw_noise(screen: Screen, scene: Scene, kept: Held) -> None:
+    summary = screen.task(held.noise_in, kept, scene.page, scene.channel).latest
+    if summary is None:
+        return
+    names = ["red", "green", "blue"] if len(summary.curves) == 3 else ["grey"]
+    curves = dict(zip(names, summary.curves, strict=True))
+    screen.slots["curve"] = charts.chart("Inferred noise", "brightness", "std", curves, True)
+    screen.slots["spectrum"] = views.spectrum("Its spectrum", summary.spectrum)
+
+
+def _removed(layer: Layer, window: Window, image: np.ndarray) -> np.ndarray:
+    before, after = (np.ma.getdata(x) for x in (layer.image[window], image))
+    return np.nan_to_num(np.subtract(before, after, dtype=np.result_type(before, np.float32)))
+
+
+def _offer(layer: Layer, window: Window, image: np.ndarray, strength: Strength) -> str:
+    if not 1 <= min(strength) < STRONGEST:
+        return ""
+    if _removed(layer, window, image).std() > LITTLE * np.ptp(layer.limits):
+        return ""
+    return markup.note(
+        "Almost nothing was removed here. If you can still see noise, raise the strength above 1, "
+        "which takes a new pass, or try ScoreDVI."
+    )
+
+
+def _pager(source: Source, count: int) -> str:
+    if count == 1:
+        return ""
+    # The source makes the HTML new for each picture, so that the slider starts again.
+    return (
+        f'<label class="pages" data-source="{hash(source)}">Page'
+        f'<input type="range" min="1" max="{count}" value="1" data-input="layer"></label>'
+    )
+
+
+def _described(scene: Scene) -> str:
+    height, width = scene.layer.image.shape[:2]
+    facts = [f"{width} by {height} pixels"]
+    if (pages := len(scene.picture.pages)) > 1:
+        facts.append(f"page {scene.page + 1} of {pages}")
+    if (channels := sources.channels_in(scene.picture.pages[scene.page])) > 1:
+        facts.append(f"channel {scene.channel + 1} of {channels}")
+    if scene.layer.image.dtype != np.uint8:
+        facts.append("shown from {:.4g} to {:.4g}".format(*scene.layer.limits))
+    return f"{scene.source.name}: {', '.join(facts)}"
+
+
+def _code_for_mean(source: Source, strength: Strength) -> str:
+    value = strength[0] if strength[0] == strength[1] else strength
+    option = f", strength={value}" * (value != 1)
+    if isinstance(source.origin, Path):
+        return source.snippet(f"sp.denoise_file({source.name!r}{option}, overwrite=True)")
+    return source.snippet(f"denoised = sp.denoise({source.code()}{option}).image")

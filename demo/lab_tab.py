@@ -1,72 +1,91 @@
-"""Add any of the sixteen noises to a picture, and take it off again by both routes."""
+"""Add a noise to a picture, and take it off again by both routes."""
 
 from collections.abc import Iterator
-from importlib import import_module
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import gradio as gr
 import numpy as np
-from scoreprior_demo import page, work
-from scoreprior_demo.cache import saved
-from scoreprior_demo.examples import Examples
-from scoreprior_demo.page import HEAVY, LIGHT, MATHS, PICTURE
-from scoreprior_demo.sixteen import CHOICES, GAMMA, GAUSSIAN, POISSON, RAYLEIGH
-from scoreprior_demo.views import levels, signed
+import torch
+from scoreprior_demo import markup, page, sources, views
+from scoreprior_demo.machine import DEVICE, ZERO_GPU, on_cpu, on_gpu
+from scoreprior_demo.models import CHOICES, FAMILIES, GAUSSIAN, Choice
+from scoreprior_demo.screen import Inputs, Screen, Task
+from scoreprior_demo.sources import Offer
 from scoreprior_demo.wording import in_words
+from torch import Tensor
 
-FAMILIES = [GAUSSIAN, GAMMA, POISSON, RAYLEIGH]
+import scoreprior as sp
+from scoreprior import course
+from scoreprior.cli.evaluate import psnr
+from scoreprior.course import examples
+from scoreprior.noise.kernels import PAPER
+from scoreprior.priors.sources import NAMES
+from scoreprior.scores.fitting import learning, score_task
+
+EXAMPLES: Offer = {
+    "Astronaut": examples.astronaut,
+    "Cat": examples.cat,
+    "Coffee": examples.coffee,
+    "Tissue": examples.tissue,
+}
 INTRODUCTION = """
-The noise here is simulated. The **score** points from the noisy image towards likelier ones, and a
-formula turns it into a clean estimate. It can be **learned** from noisy images alone, or come from
-a net **pretrained** on clean ones.
+The noise here is simulated, on the middle of a clean picture. The **score** points from the noisy
+image towards likelier ones, and a formula turns it into a clean estimate. It can be **learned**
+from noisy images alone, or come from a net **pretrained** on clean ones.
 """
-SNIPPET = """\
-import scoreprior as sp, torch
-{kernel}
-model = {model}
-noisy = model.sample(clean, torch.Generator().manual_seed(0))  # a (3, H, W) tensor on 0..255
-pretrained = sp.denoise(noisy, noise=model)
-learned = sp.denoise(noisy, noise=model, prior={score})
-guess = sp.estimate_noise(noisy)"""
-KERNEL = "\nA = [[0.05, 0.1, 0.05], [0.1, 0.4, 0.1], [0.05, 0.1, 0.05]]"
-NO_SCORE = "No bundled score fits this noise. Press the button to learn one."
+GUESSES = (
+    "It can name Gaussian, Gamma, Poisson and Rayleigh noise, and Poisson plus Gaussian. "
+    "Any other noise, such as Rician or Nakagami, it takes for the nearest of those."
+)
+STEPS, GPU_SECONDS = 600, 20
 
 
-def build(tab: gr.Tab, examples: Examples) -> None:
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The pictures are (3, H, W) tensors on 0..255."""
+
+    clean: Tensor
+    noisy: Tensor
+    pretrained: Tensor
+    score: Tensor | None
+    guess: sp.NoiseModel
+
+
+class Learned(NamedTuple):
+    """Arrays, since a tensor would leave a GPU call through shared memory."""
+
+    image: np.ndarray
+    score: np.ndarray
+    steps: int = 0
+
+
+def build(tab: gr.Tab, own: Offer) -> None:
+    offer = EXAMPLES | own
     gr.Markdown(INTRODUCTION)
-    picture = gr.Radio(list(examples.clean), value=next(iter(examples.clean)), label="Picture")
+    page.chooser(offer)
     with gr.Row():
         with gr.Column(min_width=300):
-            name = gr.Dropdown(list(CHOICES), label="Noise model", filterable=False)
-            sliders = [
-                gr.Slider(*f.limits[:3], step=f.limits[3], label=f.label, visible=f is GAUSSIAN)
+            model = gr.Dropdown(list(CHOICES), label="Noise model", filterable=False)
+            sliders = {
+                f.name: gr.Slider(
+                    *f.limits[:3], step=f.limits[3], label=f.label, visible=f is GAUSSIAN
+                )
                 for f in FAMILIES
-            ]
-            slope = gr.Slider(0, 0.3, 0.1, step=0.01, label="Slope k", visible=False)
-            added = gr.Slider(2, 30, 10, step=1, label="Added Gaussian std τ", visible=False)
+            }
+            sliders["slope"] = gr.Slider(0, 0.3, 0.1, step=0.01, label="Slope k", visible=False)
+            sliders["added"] = gr.Slider(2, 30, 10, step=1, label="Added std τ", visible=False)
         with gr.Column(min_width=300):
-            formula = gr.Markdown(latex_delimiters=MATHS, container=True, elem_id="formula")
-    with gr.Row():
-        noisy, score, learned, pretrained = (
-            gr.Image(
-                label=label,
-                elem_id=key,
-                elem_classes="crisp",
-                min_width=150,
-                **PICTURE | {"buttons": []},
+            first = CHOICES[model.value].formula
+            formula = gr.Markdown(
+                first, latex_delimiters=page.MATHS, container=True, elem_id="formula"
             )
-            for key, label in [
-                ("noisy", "Noisy"),
-                ("score", "Score s"),
-                ("learned", "Learned"),
-                ("pretrained", "Pretrained"),
-            ]
-        )
-    status = gr.HTML(elem_id="lab-status", padding=False)
-    with gr.Row():
-        learn = gr.Button("Learn the score from this image", variant="primary")
-        stop, guess = gr.Button("Stop", elem_id="lab-stop"), gr.Button("Guess the noise")
-    code = page.footer(
+    page.slots(["noisy", "score", "learned", "pretrained"])
+    page.run_and_stop("Learn the score from this image")
+    page.slot("status")
+    page.slot("guess")
+    page.footer(
         {
             "03_exponential_families": "Gamma and Poisson",
             "04_rayleigh": "Rayleigh",
@@ -74,77 +93,123 @@ def build(tab: gr.Tab, examples: Examples) -> None:
             "06_learning_a_score": "Learning a score",
         }
     )
-    controls = [picture, name, *sliders, slope, added]
 
-    def numbers(values: dict[Any, Any]) -> tuple[float, float, float]:
-        family = CHOICES[values[name]].family
-        return values[sliders[FAMILIES.index(family)]], values[slope], values[added]
+    def settings(choice: Choice) -> list[dict[str, object]]:
+        wanted = [*(family is choice.family for family in FAMILIES), choice.ramp, choice.mixed]
+        return [{"value": choice.formula}, *({"visible": visible} for visible in wanted)]
 
-    def scene(values: dict[Any, Any]) -> tuple[np.ndarray, np.ndarray, Any]:
-        torch = import_module("torch")
-        clean = examples.clean_crop(values[picture])
-        model = CHOICES[values[name]].model(*numbers(values))
-        drawn = model.sample(torch.tensor(clean).movedim(2, 0), torch.Generator().manual_seed(0))
-        return clean, drawn.movedim(0, 2).numpy(), model
-
-    def show(values: dict[Any, Any]) -> dict[Any, Any]:
-        choice, (clean, y, model) = CHOICES[values[name]], scene(values)
-        plain = not (choice.ramp or choice.filtered or choice.mixed)
-        fits = plain and numbers(values)[0] == choice.family.limits[2]
-        bundled = f"score-{choice.family.name.lower()}" if fits else None
-        told, inverted, s = work.both_routes(y, model, bundled)
-        return {
-            formula: choice.formula,
-            noisy: _scored("Noisy", y, clean),
-            score: saved(signed(s)),
-            learned: _scored("Learned", inverted, clean),
-            pretrained: _scored("Pretrained", told, clean),
-            status: f"{bundled} was learned from other noisy photos." if fits else NO_SCORE,
-            code: SNIPPET.format(
-                kernel=KERNEL * choice.filtered,
-                model=choice.code(*numbers(values)),
-                score=repr(bundled) if fits else "sp.fit_score(noisy, noise=model, steps=600)",
-            ),
-        }
-
-    def fit(values: dict[Any, Any]) -> Iterator[dict[Any, Any]]:
-        clean, y, model = scene(values)
-        yield {status: "Learning…"}
-        for step, estimate, s in work.learn(y, model):
-            yield {
-                learned: _scored("Learned", estimate, clean),
-                score: saved(signed(s)),
-                status: f"Learning: step {step} of {work.LEARNING_STEPS}…",
-            }
-        yield {status: f"Learned in {step} steps, from random weights and this noisy image alone."}
-
-    def guessed(values: dict[Any, Any]) -> str:
-        return (
-            f"From the noisy image alone, it looks like {in_words(work.guess(scene(values)[1]))}."
-        )
-
-    def relevant(title: str) -> list[Any]:
-        choice = CHOICES[title]
-        wanted = [*(f is choice.family for f in FAMILIES), choice.ramp, choice.mixed]
-        return [gr.Slider(visible=visible) for visible in wanted]
-
-    changes = [tab.select, *(control.change for control in controls)]
-    quiet = {"inputs": set(controls), "js": page.in_range(controls), **HEAVY}
-    quiet["show_progress"] = "hidden"
-    fitting = learn.click(fit, outputs=[learned, score, status], **quiet)
-    page.stops(stop, fitting, status)
-    gr.on(changes, None, cancels=fitting, **LIGHT)
-    outputs = [formula, noisy, score, learned, pretrained, status, code]
-    gr.on(changes, show, outputs=outputs, trigger_mode="always_last", **quiet)
-    guess.click(guessed, outputs=status, **quiet)
-    name.change(relevant, name, [*sliders, slope, added], **LIGHT)
+    page.follow(model, [formula, *sliders.values()], {n: settings(c) for n, c in CHOICES.items()})
+    page.connect(tab, partial(draw, offer), {"model": model, **sliders}, offer)
 
 
-def _scored(label: str, image: np.ndarray | None, clean: np.ndarray) -> gr.Image:
-    from scoreprior.cli.evaluate import psnr
+def draw(offer: Offer, screen: Screen, inputs: Inputs) -> None:
+    if not (source := sources.chosen(screen, inputs["source"], offer)):
+        return
+    choice, slots = CHOICES[inputs["model"]], screen.slots
+    numbers = inputs[choice.family.name], inputs["slope"], inputs["added"]
+    model = choice.model(*numbers)
+    image = sources.layer_of(screen, sources.picture_of(screen, source)).image
+    scene: Scene = screen.result("Adding the noise and removing it…", _scene, image, model)
 
-    if image is None:
-        return gr.Image(None, label=label)
-    return gr.Image(
-        saved(levels(image)), label=f"{label}: {psnr(image.clip(0, 255), clean, 255):.1f} dB"
+    learned: Learned | None = None
+    if task := screen.run(inputs, _learning, scene, model):
+        learned, slots["status"] = task.latest, _status(task)
+        score = _code_for_learning(learned.steps if learned and task.ended else STEPS)
+    elif name := _bundled_score(choice, numbers[0]):
+        learned = screen.result("Inverting the score…", _inverted, scene, name)
+        slots["status"] = markup.status(f"{name} was learned from other noisy photos.")
+        score = [f"score = sp.load_prior({name!r})"]
+    else:
+        slots["status"] = markup.status("No bundled score fits this noise, but one can be learned.")
+        score = []
+
+    slots |= _figures(scene, learned)
+    guess = f"From the noisy image alone, it looks like {in_words(scene.guess)}."
+    slots["guess"] = markup.status(guess) + markup.note(GUESSES)
+    slots["code"] = source.snippet(
+        *([f"A = {PAPER}"] if choice.filtered else []),
+        f"model = {choice.code(*numbers)}",
+        f"clean = examples.square({source.code()})",
+        "noisy = model.sample(clean, torch.Generator().manual_seed(0))",
+        "pretrained = sp.denoise(noisy, noise=model).image",
+        "guess = sp.estimate_noise(noisy)",
+        *([*score, "learned = sp.denoise(noisy, prior=score).image"] if learned else []),
     )
+
+
+@on_cpu
+def _scene(image: np.ndarray, model: sp.NoiseModel) -> Scene:
+    clean = examples.square(image)
+    noisy = course.draw(model, clean)
+    result = sp.denoise(noisy, noise=model, device=DEVICE)
+    needs_gradients = isinstance(model, sp.PlusGaussian)  # see `on_gpu`
+    score = None if ZERO_GPU and needs_gradients else result.score
+    return Scene(clean, noisy, result.image, score, sp.estimate_noise(noisy, device=DEVICE))
+
+
+@on_cpu
+def _inverted(scene: Scene, name: str) -> Learned:
+    result = sp.denoise(scene.noisy, prior=name, device=DEVICE)
+    return Learned(_array(result.image), _array(result.score))
+
+
+def _learning(scene: Scene, model: sp.NoiseModel) -> Iterator[Learned]:
+    return _learn(scene.noisy.numpy(), model)
+
+
+@on_gpu(lambda planes, model: GPU_SECONDS)
+def _learn(planes: np.ndarray, model: sp.NoiseModel) -> Iterator[Learned]:
+    noisy = torch.from_numpy(planes)
+    for steps, score in learning(score_task(noisy, model, steps=STEPS)):
+        result = sp.denoise(noisy, prior=score)
+        yield Learned(_array(result.image), _array(result.score), steps)
+
+
+def _bundled_score(choice: Choice, level: float) -> str | None:
+    name = f"score-{choice.family.name.lower()}"
+    fits = choice == Choice(choice.family) and level == choice.family.limits[2]
+    return name if fits and name in NAMES else None
+
+
+def _status(task: Task) -> str:
+    steps = task.latest.steps if task.latest else 0
+    if steps == STEPS:
+        return markup.status(f"Learned in {steps} steps, from random weights and this image alone.")
+    if not task.ended:
+        return markup.status(f"Learning: step {steps} of {STEPS}…", True, steps / STEPS)
+    verb = "Stopped" if task.stopped else "Out of time"
+    return markup.status(f"{verb} after {steps} of {STEPS} steps.")
+
+
+def _figures(scene: Scene, learned: Learned | None) -> dict[str, str]:
+    def scored(name: str, image: np.ndarray) -> str:
+        decibels = psnr(image.clip(0, 255), _array(scene.clean), 255)
+        return markup.figure(f"{name}: {decibels:.1f}\N{NO-BREAK SPACE}dB", views.levels(image))
+
+    figures = {
+        "noisy": scored("Noisy", _array(scene.noisy)),
+        "pretrained": scored("Pretrained", _array(scene.pretrained)),
+        "learned": markup.absent("Learned", "No score yet"),
+        "score": markup.absent("Score", "No score yet"),
+    }
+    if learned:
+        figures["learned"] = scored("Learned", learned.image)
+        figures["score"] = markup.figure("Learned score", *views.signed(learned.score, "s"))
+    elif scene.score is not None:
+        figures["score"] = markup.figure(
+            "Pretrained score", *views.signed(_array(scene.score), "s")
+        )
+    return figures
+
+
+def _code_for_learning(steps: int) -> list[str]:
+    if steps == STEPS:
+        return [f"score = sp.fit_score(noisy, noise=model, steps={STEPS})"]
+    return [
+        f"scores = learning(score_task(noisy, model, steps={STEPS}))",
+        f"score = next(score for step, score in scores if step == {steps})",
+    ]
+
+
+def _array(image: Tensor) -> np.ndarray:
+    return image.movedim(0, 2).numpy()

@@ -1,135 +1,136 @@
-"""Parts that the tabs share."""
+"""The Gradio parts that the tabs share, and the wiring between them and a tab's `draw`."""
 
-import html
 import json
 import os
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from functools import partial
+from html import escape
+from itertools import count
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import gradio as gr
-import numpy as np
-import pandas as pd
-from scoreprior_demo.examples import Examples
+from scoreprior_demo import cache, crowd
+from scoreprior_demo.screen import Inputs, Screen
+from scoreprior_demo.sources import MOST_MEGABYTES, Offer
 
-from scoreprior.io.picture import Picture
-from scoreprior.io.reading import read
-
-MOST_BYTES, MOST_PIXELS = "100mb", 64_000_000
 # Inside the package once it is installed, and beside it in a clone.
 NOTEBOOKS = next(p / "notebooks" for p in Path(__file__).parents if (p / "notebooks").is_dir())
 MATHS = [{"left": "$$", "right": "$$", "display": True}]
-PICTURE: dict[str, Any] = {"format": "png", "interactive": False, "buttons": ["fullscreen"]}
-# Heavy jobs take turns, since two at once would each take twice as long.
-HEAVY: dict[str, Any] = {"concurrency_id": "heavy", "api_visibility": "private"}
-LIGHT: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-
-STYLE = """
-.crisp img { image-rendering: pixelated; width: 100%; object-fit: contain }
-.examples { gap: 6px } .examples button { flex: 0 1 auto; min-width: 0 !important }
-.katex-display { overflow-x: auto; overflow-y: hidden }
-@media (max-width: 600px) {
-  .gradio-container .app { padding: 8px !important }
-  .tab-container button { padding: 0 6px !important; font-size: 13px }
+MOST_WORKING = 24  # screens; each takes one of Gradio's 40 threads, and looks need the rest
+QUIET: dict[str, Any] = {
+    "show_progress": "hidden",
+    "api_visibility": "private",
+    "trigger_mode": "multiple",
 }
-"""
-# The file box takes a pasted picture as if it had been chosen, so the original bytes arrive.
-HEAD = """<script>
-document.addEventListener("paste", async (event) => {
-  const pasted = event.clipboardData.files[0];
-  const box = [...document.querySelectorAll(".upload")].find((each) => each.offsetParent);
-  if (!pasted || !box) return;
-  box.querySelector("button[aria-label=Clear]")?.click();
-  for (let tries = 0; tries < 50 && !box.querySelector("input[type=file]"); tries++)
-    await new Promise((done) => setTimeout(done, 20));
-  const input = box.querySelector("input[type=file]"), chosen = new DataTransfer();
-  chosen.items.add(pasted);
-  input.files = chosen.files;
-  input.dispatchEvent(new Event("change", { bubbles: true }));
-});
-</script>"""
 
 
-def upload_box(examples: Examples, identifier: str) -> gr.File:
-    """With a button for each example. gr.Image would cut the upload to 8-bit RGB."""
-    upload = gr.File(
-        label="Noisy image: drop, choose or paste",
-        height=140,
-        elem_id=identifier,
-        elem_classes="upload",
+def connect(
+    tab: gr.Tab,
+    draw: Callable[[Screen, Inputs], None],
+    controls: dict[str, Any],
+    offer: Offer | None = None,
+) -> None:
+    """Keep the tab's slots drawn from the values of its controls. It opens on the first example.
+
+    A look is a plain request, which is quick. Work is an event in Gradio's queue, since only those
+    tell ZeroGPU whose allowance to use.
+    """
+
+    def look(asked: dict[str, Any]) -> dict[str, Any]:
+        inputs = asked["inputs"]
+        checked = {name: _checked(control, inputs[name]) for name, control in controls.items()}
+        return crowd.screen_named(asked["screen"]).look(draw, inputs | checked)
+
+    def work(event: gr.EventData) -> Iterator[str]:
+        visitor = crowd.screen_named(event.screen)
+        for _ in visitor.work(partial(crowd.admit, visitor)):
+            yield str(next(news))
+
+    news, screen = count(), f"screens.{tab.elem_id}"
+    first = {name: control.value for name, control in controls.items()}
+    first |= {"source": {"example": next(iter(offer))}} if offer else {}
+    link = gr.HTML(
+        html_template="",
+        elem_classes="link",
+        server_functions=[look],
+        js_on_load=f"""screenAround(element).connect({{
+            look: server.look, upload, mostBytes: {MOST_MEGABYTES * 2**20},
+            work: (screen) => trigger("work", {{ screen }}),
+        }}, {json.dumps(first)});
+        watch("value", () => {screen}.look());""",
     )
-    buttons(examples.noisy, lambda name: str(examples.noisy_file(name)), upload)
-    return upload
+    working = link.work(
+        work, None, link, concurrency_id="work", concurrency_limit=MOST_WORKING, **QUIET
+    )
+    working.success(None, js=f"() => {screen}.rest(0)", **QUIET)
+    working.failure(None, js=f"() => {screen}.rest(3000)", **QUIET)
+    for name, control in controls.items():
+        control.change(None, control, js=f"(value) => {screen}.control('{name}', value)", **QUIET)
 
 
-def buttons(names: Any, choose: Callable[[str], Any], outputs: Any) -> None:
-    """A row of one-click examples."""
-    with gr.Row(elem_classes="examples"):
-        for name in names:
-            gr.Button(name, size="sm").click(lambda n=name: choose(n), None, outputs, **LIGHT)
+def _checked(control: Any, value: Any) -> Any:
+    """A half-typed number counts as the nearest that its slider can show."""
+    if isinstance(control, gr.Slider):
+        return min(max(value or 0, control.minimum), control.maximum)
+    return control.preprocess(value)
 
 
-def stops(button: gr.Button, job: Any, status: gr.HTML) -> None:
-    def stopped() -> str:
-        time.sleep(0.5)  # or the job's last message could arrive after this one
-        return "Stopped."
-
-    button.click(None, cancels=job, **LIGHT)
-    button.click(stopped, None, status, **LIGHT)
+def slot(name: str, classes: str = "") -> None:
+    """A place on the page that `draw` fills."""
+    fixed(f'<div data-slot="{name}" class="{classes}"></div>')
 
 
-def in_range(controls: list[Any]) -> str:
-    """JavaScript that holds each slider within its limits, which a half-typed number is not."""
-    limits = [[c.minimum, c.maximum] if isinstance(c, gr.Slider) else None for c in controls]
-    held = "range ? Math.min(range[1], Math.max(range[0], +values[i] || 0)) : values[i]"
-    return f"(...values) => {json.dumps(limits)}.map((range, i) => {held})"
+def slots(names: list[str], classes: str = "") -> None:
+    """Several in a grid."""
+    inner = "".join(f'<div data-slot="{name}"></div>' for name in names)
+    fixed(f'<div class="grid {classes}">{inner}</div>')
 
 
-def opened(name: str) -> Picture:
-    return read(Path(name), MOST_PIXELS)
+def fixed(html: str) -> None:
+    gr.HTML(html, js_on_load="screenAround(element).mounted(element)", apply_default_css=False)
 
 
-@contextmanager
-def explained(name: str | None = None) -> Iterator[list[str]]:
-    """Catch bad input. The list then holds its message as HTML, without the upload's folder."""
-    caught: list[str] = []
-    try:
-        yield caught
-    except ValueError as error:
-        message = html.escape(str(error).replace(name, Path(name).name) if name else str(error))
-        caught.append(f'<span role="alert" style="color: var(--error-text-color)">{message}</span>')
+def chooser(offer: Offer) -> None:
+    """The file box and the examples. gr.Image would cut an upload to 8-bit RGB."""
+    buttons = "".join(
+        f'<button data-example="{escape(name)}">{escape(name)}</button>' for name in offer
+    )
+    fixed(
+        '<div class="chooser"><label><input type="file" aria-label="Your picture">'
+        "Choose, drop or paste a picture<output></output></label>"
+        f"{buttons}<button data-clear>Clear</button></div>"
+    )
+    slot("assumed", "optional")
 
 
-def footer(notebooks: dict[str, str]) -> gr.Code:
+def run_and_stop(text: str) -> None:
+    """`draw` gets a new number as `run` for each press, until an input changes, and then `stop`."""
+    fixed(
+        f'<div class="buttons"><button class="button" data-run>{text}</button>'
+        '<button class="button plain" data-stop>Stop</button></div>'
+    )
+
+
+def follow(control: Any, targets: list[Any], settings: dict[str, list[dict[str, Any]]]) -> None:
+    """In the browser, give each target the settings that go with the control's value."""
+    table = {value: [gr.update(**one) for one in each] for value, each in settings.items()}
+    pick = "[0]" * (len(targets) == 1)
+    control.change(None, control, targets, js=f"(v) => ({json.dumps(table)})[v]{pick}", **QUIET)
+
+
+def footer(notebooks: dict[str, str]) -> None:
     """The Python behind a result, and links to the derivations."""
-    code = gr.Code(label="The same in Python", language="python", interactive=False, lines=3)
+    slot("code")
     site = os.getenv("SCOREPRIOR_SITE")
 
     def address(stem: str) -> str:
         if site:
             return f"{site.rstrip('/')}/course/{stem}.html"
-        return "gradio_api/file=" + quote((NOTEBOOKS / f"{stem}.py").as_posix())
+        return cache.address(NOTEBOOKS / f"{stem}.py")
 
     links = (
-        f'<a href="{html.escape(address(stem))}" target="_blank">{title}</a>'
+        f'<a href="{escape(address(stem))}" target="_blank">{title}</a>'
         for stem, title in notebooks.items()
     )
-    gr.HTML("Notebooks: " + " · ".join(links), padding=False, elem_classes="notebooks")
-    return code
-
-
-def chart(title: str, x: str, y: str, **options: Any) -> gr.LinePlot:
-    return gr.LinePlot(
-        x="x", y="y", color="curve", title=title, x_title=x, y_title=y, color_title="", **options
-    )
-
-
-def curves(x: Any, named: dict[str, Any]) -> pd.DataFrame:
-    frames = [
-        pd.DataFrame({"x": np.asarray(x), "y": np.asarray(y), "curve": name})
-        for name, y in named.items()
-    ]
-    return pd.concat(frames).replace([np.inf, -np.inf], np.nan).dropna()
+    fixed(f'<p class="notebooks">Notebooks: {" · ".join(links)}</p>')

@@ -1,23 +1,25 @@
 """One pixel, a prior that can be moved, and the exact answer beside the formula's."""
 
-from importlib import import_module
-from typing import Any
+import json
 
 import gradio as gr
-from scoreprior_demo import page
-from scoreprior_demo.page import LIGHT, MATHS
-from scoreprior_demo.sixteen import GAMMA, GAUSSIAN, POISSON, RAYLEIGH, Choice
+import torch
+from scoreprior_demo import markup, page
+from scoreprior_demo.charts import chart
+from scoreprior_demo.models import GAMMA, GAUSSIAN, POISSON, RAYLEIGH, Choice
+from scoreprior_demo.screen import Inputs, Screen
 
 import scoreprior as sp
+from scoreprior.course.summaries import LIKELY, likely_values
 
 # Each family's parameter, for noise of a given std at a grey level of 128.
 FAMILIES = {
-    "Gaussian": (GAUSSIAN, lambda std: std),
-    "Gamma": (GAMMA, lambda std: round((128 / std) ** 2, 1)),
-    "Poisson": (POISSON, lambda std: round(128 / std**2, 3)),
-    "Rayleigh": (RAYLEIGH, lambda std: round(std / 128 / 0.655, 3)),
+    "Gaussian": (Choice(GAUSSIAN), lambda std: std),
+    "Gamma": (Choice(GAMMA), lambda std: round((128 / std) ** 2, 1)),
+    "Poisson": (Choice(POISSON), lambda std: round(128 / std**2, 3)),
+    "Rayleigh": (Choice(RAYLEIGH), lambda std: round(std / 128 / 0.655, 3)),
 }
-EXAMPLES = {
+PRESETS = {
     "Tweedie is exact": ("Gaussian", 25, 70, 170, 15, 0.5),
     "Gamma leaves a gap": ("Gamma", 40, 70, 170, 15, 0.5),
     "A sure prior closes it": ("Gamma", 40, 120, 130, 4, 0.5),
@@ -29,73 +31,68 @@ value. For Gaussian noise it is exact. For others it leaves a **gap**, which is 
 posterior is (Theorem 3.1).
 """
 SNIPPET = """\
-import scoreprior as sp, torch
+import scoreprior as sp
+from scoreprior.course.summaries import likely_values
 
-toy, y = sp.Toy({model}, {bumps}), torch.linspace(20, 280, 200).double()
-toy.density(y), toy.score(y), toy.expect(y), toy.estimate(y)"""
+toy = sp.Toy({model}, {bumps})
+y, likely = likely_values(toy)
+gap = (toy.expect(y) - toy.estimate(y))[likely].abs().max()  # also .density and .score"""
 
 
 def build(tab: gr.Tab) -> None:
     gr.Markdown(INTRODUCTION)
-    first = next(iter(EXAMPLES.values()))
+    first = next(iter(PRESETS.values()))
+    with gr.Row(elem_classes="presets"):
+        buttons = {name: gr.Button(name, size="sm") for name in PRESETS}
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
-            controls = [
-                gr.Radio(list(FAMILIES), value=first[0], label="Noise"),
-                gr.Slider(5, 60, first[1], step=1, label="Its std at mid-grey"),
-                gr.Slider(40, 130, first[2], step=1, label="Dark bump"),
-                gr.Slider(130, 220, first[3], step=1, label="Bright bump"),
-                gr.Slider(2, 20, first[4], step=1, label="Their width"),
-                gr.Slider(0.05, 0.95, first[5], step=0.05, label="Share that is dark"),
-            ]
-            page.buttons(EXAMPLES, EXAMPLES.__getitem__, controls)
-            formula = gr.Markdown(latex_delimiters=MATHS, container=True)
+            controls = {
+                "family": gr.Radio(
+                    list(FAMILIES), value=first[0], label="Noise", elem_classes="tight"
+                ),
+                "std": gr.Slider(5, 60, first[1], step=1, label="Its std at mid-grey"),
+                "dark": gr.Slider(40, 130, first[2], step=1, label="Dark bump"),
+                "bright": gr.Slider(130, 220, first[3], step=1, label="Bright bump"),
+                "width": gr.Slider(2, 20, first[4], step=1, label="Their width"),
+                "share": gr.Slider(0.05, 0.95, first[5], step=0.05, label="Share that is dark"),
+            }
+            formula = gr.Markdown(
+                FAMILIES[first[0]][0].formula, latex_delimiters=page.MATHS, container=True
+            )
         with gr.Column(scale=3, min_width=300):
-            status = gr.HTML(elem_id="toy-status", padding=False)
-            small = {"height": 280, "min_width": 300}
-            with gr.Row():
-                charts = [
-                    page.chart("Density", "grey level", "density", **small),
-                    page.chart("Score", "noisy value y", "s(y)", **small),
-                ]
-            with gr.Row():
-                charts += [
-                    page.chart("Estimate", "noisy value y", "clean value", **small),
-                    page.chart("Gap", "noisy value y", "grey levels", elem_id="gap", **small),
-                ]
-    code = page.footer({"01_tweedie": "Tweedie's formula", "02_inversion": "Inverting the score"})
-    triggers = [tab.select, *(control.change for control in controls)]
-    outputs = [*charts, formula, status, code]
-    gr.on(
-        triggers,
-        _show,
-        controls,
-        outputs,
-        js=page.in_range(controls),
-        trigger_mode="always_last",
-        **LIGHT,
-    )
+            page.slot("status")
+            page.slots(["density", "score", "estimate", "gap"], "pairs")
+    page.footer({"01_tweedie": "Tweedie's formula", "02_inversion": "Inverting the score"})
+    for name, values in PRESETS.items():
+        fill = f"() => {json.dumps(values)}"
+        buttons[name].click(None, None, list(controls.values()), js=fill, **page.QUIET)
+    formulas = {name: [{"value": choice.formula}] for name, (choice, _) in FAMILIES.items()}
+    page.follow(controls["family"], [formula], formulas)
+    page.connect(tab, draw, controls)
 
 
-def _show(
-    name: str, std: float, dark: float, bright: float, width: float, share: float
-) -> list[Any]:
-    choice, level = Choice(FAMILIES[name][0]), FAMILIES[name][1](std)
-    bumps = [(share, dark, width), (round(1 - share, 2), bright, width)]
+def draw(screen: Screen, inputs: Inputs) -> None:
+    choice, level_for = FAMILIES[inputs["family"]]
+    level, share, width = level_for(inputs["std"]), inputs["share"], inputs["width"]
+    bumps = [(share, inputs["dark"], width), (round(1 - share, 2), inputs["bright"], width)]
     toy = sp.Toy(choice.model(level, 0, 0), bumps)
-    y = import_module("torch").linspace(20, 280, 200).double()
-    mean, estimate = toy.expect(y), toy.estimate(y)
-    densities = [
-        page.curves(toy.x[::10], {"clean x": toy.prior[::10]}),
-        page.curves(y, {"noisy y": toy.density(y)}),
-    ]
-    spread = toy.variance(y).clamp(min=0).sqrt()
-    return [
-        import_module("pandas").concat(densities),
-        page.curves(y, {"score": toy.score(y)}),
-        page.curves(y, {"posterior mean": mean, "formula": estimate}),
-        page.curves(y, {"mean - formula": mean - estimate, "posterior std": spread}),
-        choice.formula,
-        f"The largest gap is {(mean - estimate).abs().max():.2f} grey levels.",
-        SNIPPET.format(model=choice.code(level, 0, 0), bumps=bumps),
-    ]
+    y, likely = likely_values(toy)
+    score, mean, estimate, variance = (
+        method(y).where(likely, torch.nan)
+        for method in (toy.score, toy.expect, toy.estimate, toy.variance)
+    )
+    gap = mean - estimate
+    densities = {"clean x": (toy.x[::5], toy.prior[::5]), "noisy y": (y, toy.density(y))}
+    estimates = {"posterior mean": (y, mean), "formula": (y, estimate)}
+    gaps = {"mean - formula": (y, gap), "posterior std": (y, variance.clamp(min=0).sqrt())}
+    screen.slots |= {
+        "density": chart("Density", "grey level", "density", densities),
+        "score": chart("Score", "noisy value y", "s(y)", {"score": (y, score)}),
+        "estimate": chart("Estimate", "noisy value y", "clean value", estimates),
+        "gap": chart("Gap", "noisy value y", "grey levels", gaps),
+        "status": markup.status(
+            f"The largest gap is {gap[likely].abs().max():.2f} grey levels, over the likeliest "
+            f"{LIKELY:.0%} of noisy values. The curves leave out the rest."
+        ),
+        "code": markup.snippet(SNIPPET.format(model=choice.code(level, 0, 0), bumps=bumps)),
+    }

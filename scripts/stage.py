@@ -49,7 +49,9 @@ def space(out: Path) -> None:
     copy(ROOT / "demo", out / "scoreprior_demo")
     copy(ROOT / "notebooks", out / "scoreprior_demo" / "notebooks")
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    needs = [*project["dependencies"], *project["optional-dependencies"]["hub"]]
+    extras = project["optional-dependencies"]
+    needs = [*project["dependencies"], *extras["hub"], *extras["demo"]]
+    needs = [need for need in needs if not need.startswith(("gradio", "scoreprior"))]
     needs = [need + ",<2.12" * need.startswith("torch") for need in needs]  # ZeroGPU's newest
     (out / "requirements.txt").write_text("\n".join(needs) + "\n")
     (out / "README.md").write_text(HEADER.format(gradio=version("gradio")), "utf-8")

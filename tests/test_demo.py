@@ -2,299 +2,449 @@
 
 import os
 import re
-import shutil
-import socket
-import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
+from browsing import PATIENCE, chromium, needs_a_browser, served, visit
 from conftest import CLEAN, NOISY, add_noise, psnr
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from skimage import data
 
-BROWSER = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-pytestmark = pytest.mark.skipif(
-    not BROWSER and not os.getenv("CI"), reason="needs Chromium on PATH"
-)
-expect.set_options(timeout=60_000)
+import scoreprior as sp
+from scoreprior.course import examples
 
-
-@contextmanager
-def served(command, home, **settings):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    environment = os.environ | settings
-    environment |= {
-        "PYTHONUNBUFFERED": "1",
-        "GRADIO_TEMP_DIR": str(home / "cache"),
-        "GRADIO_SERVER_PORT": str(port),
-    }
-    with subprocess.Popen(
-        command, cwd=home, env=environment, stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            assert any(f"127.0.0.1:{port}" in line for line in server.stdout)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+pytestmark = needs_a_browser
+STALE = re.compile("stale")
+WIDE = add_noise(np.tile(CLEAN, (1, 20, 1)))  # 3,200 pixels, of which a window shows a part
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("demo")
-    (home / "mine").mkdir()
+    for name in ("mine", "stuck", "slow"):
+        (home / name).mkdir()
     Image.fromarray(NOISY).save(home / "mine" / "ours.png")
-    program = (
-        [os.environ["SCOREPRIOR"]]
-        if "SCOREPRIOR" in os.environ
-        else [sys.executable, "-m", "scoreprior"]
-    )
-    with served([*program, "demo", "--no-browser", "--examples", "mine"], home) as found:
+    return home
+
+
+@pytest.fixture(scope="module")
+def address(home):
+    gated = [sys.executable, Path(__file__).with_name("demo_servers") / "gated.py"]
+    program = [os.environ["SCOREPRIOR"]] if "SCOREPRIOR" in os.environ else gated
+    with served([*program, "demo", "--no-browser", "--examples", "mine"], home) as (found, _):
         yield found
-    assert not [path for path in (home / "cache").rglob("*") if path.is_file()]
+    assert not list((home / "cache").glob("scoreprior-*"))
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER)
-
-
-@contextmanager
-def visit(browser, address):
-    with browser.new_page() as page:
-        page.route(lambda url: not url.startswith(address), lambda route: route.abort())
-        page.goto(address)
-        yield page
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
-def page(browser, address):
-    with visit(browser, address) as page:
-        yield page
+def tab(browser, address):
+    with visit(browser, address) as tab:
+        yield tab
 
 
-def press(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
+@pytest.fixture
+def gate(home):
+    """Halt a task after some steps; see `demo_servers/gated.py`. It gives a wait for that."""
+
+    @contextmanager
+    def closed(path, steps=0):
+        mark = home / f"{path}.reached"
+
+        def reached():
+            deadline = time.time() + PATIENCE / 1000
+            while not mark.exists():
+                assert time.time() < deadline
+                time.sleep(0.02)
+
+        (home / path).write_text(str(steps))
+        try:
+            yield reached
+        finally:
+            (home / path).unlink()
+            mark.unlink(missing_ok=True)
+
+    return closed
 
 
-def decibels(page, name):
-    return float(re.search(r"([\d.]+) dB", page.locator(name).inner_text())[1])
+def in_view(tab, whole):
+    """The part of a picture that the viewer's window covers, from where the browser puts it."""
+    plane = tab.root.locator(".after .plane").bounding_box()
+    box = tab.root.locator(".after img").last.bounding_box()
+    scale = whole.shape[1] / plane["width"]
+    top, left = (round((box[axis] - plane[axis]) * scale) for axis in "yx")
+    height, width = (round(box[side] * scale) for side in ("height", "width"))
+    return whole[top : top + height, left : left + width]
 
 
-def upload(page, name, content):
-    file = {"name": name, "mimeType": "application/octet-stream", "buffer": bytes(content)}
-    page.locator("#upload input[type=file]").set_input_files(file)
-
-
-def download(page):
-    expect(page.locator("#status")).to_contain_text("Denoised")
-    with page.expect_download() as pending:
-        page.locator("#download").click()
-    return pending.value.suggested_filename, imagecodecs.png_decode(
-        pending.value.path().read_bytes()
+def delivers(tab, expected):
+    """Whether the view and the download both have exactly these pixels."""
+    whole, expected = tab.downloaded(), expected.squeeze()
+    return np.array_equal(whole, expected) and np.array_equal(
+        tab.pixels("view"), in_view(tab, whole)
     )
 
 
-def test_the_download_is_closer_to_the_clean_image_than_the_upload(page):
-    upload(page, "portrait.png", imagecodecs.png_encode(NOISY))
-    name, result = download(page)
-    assert name == "portrait_denoised.png"
-    assert psnr(result, CLEAN) > psnr(NOISY, CLEAN) + 7
-    expect(page.locator("#slider img")).to_have_count(2)
-    expect(page.locator("#std img")).to_have_js_property("naturalWidth", CLEAN.shape[1])
+def drag(tab, right):
+    box = tab.root.locator(".viewer").bounding_box()
+    x, y = box["x"] + box["width"] / 2 - right / 2, box["y"] + 60
+    tab.page.mouse.move(x, y)
+    tab.page.mouse.down()
+    tab.page.mouse.move(x + right, y, steps=2)
+    tab.page.mouse.up()
 
 
-def test_sixteen_bits_come_back_as_sixteen_bits(page):
-    upload(page, "deep.png", imagecodecs.png_encode(np.uint16(NOISY[..., 1]) * 16))
-    _, result = download(page)
+def hand_over(tab, kind, name, image):
+    """Drop or paste a file."""
+    script = """([kind, name, bytes]) => {
+        const data = new DataTransfer();
+        data.items.add(new File([new Uint8Array(bytes)], name));
+        const options = { dataTransfer: data, clipboardData: data, bubbles: true };
+        const event = new (kind === "drop" ? DragEvent : ClipboardEvent)(kind, options);
+        document.querySelector("#denoise .chooser").dispatchEvent(event);
+    }"""
+    tab.page.evaluate(script, [kind, name, list(imagecodecs.png_encode(image))])
+
+
+def decibels(tab, slot):
+    return float(re.search(r"([\d.]+)\sdB", tab.slot(slot).inner_text())[1])
+
+
+def rounded(values):
+    values = values if isinstance(values, np.ndarray) else values.movedim(0, 2).numpy()
+    return values.round().clip(0, 255)
+
+
+def test_the_page_opens_on_a_finished_example_that_its_code_gives(tab):
+    denoised = tab.run_snippet()["denoised"]
+    assert delivers(tab, denoised)
+    assert psnr(denoised, data.chelsea()) > psnr(examples.noisy_cat(), data.chelsea()) + 7
+    expect(tab.slot("curve").locator("svg[role=img] .curve")).to_have_count(3)
+    expect(tab.slot("spectrum").locator("img")).to_be_visible()
+    expect(tab.root.locator("#more")).to_be_hidden()
+
+
+def test_the_download_is_closer_to_the_clean_image_and_its_code_runs_twice(tab, folder):
+    Image.fromarray(NOISY).save("it's (1).png")
+    tab.upload("it's (1).png", NOISY)
+    tab.settled("160 by 128")
+    name, content = tab.download()
+    assert name.endswith("_denoised.png")
+    assert psnr(imagecodecs.png_decode(content), CLEAN) > psnr(NOISY, CLEAN) + 7
+    tab.run_snippet(), tab.run_snippet()
+    assert np.array_equal(Image.open("it's (1)_denoised.png"), imagecodecs.png_decode(content))
+
+
+def test_sixteen_bits_come_back_as_sixteen_bits(tab):
+    tab.upload("deep.png", np.uint16(NOISY[..., 1]) * 16)
+    result = tab.settled("deep.png: 160 by 128 pixels, shown from").downloaded()
     assert result.dtype == np.uint16
     assert psnr(result / 16, CLEAN[..., 1]) > psnr(NOISY[..., 1], CLEAN[..., 1]) + 5
 
 
-def test_a_click_moves_the_view_of_a_large_image(page, tmp_path):
-    halves = np.repeat([[60] * 1200 + [190] * 1200], 200, 0)
-    upload(page, "wide.png", imagecodecs.png_encode(add_noise(halves)))
-    after = page.locator("#slider img").last
-    expect(after).to_be_visible()
-    middle = after.get_attribute("src")
-    overview = page.locator("#overview img")
-    box = overview.bounding_box()
-    overview.click(position={"x": box["width"] * 0.9, "y": box["height"] / 2})
-    expect(after).not_to_have_attribute("src", middle)
-    (tmp_path / "view.png").write_bytes(page.request.get(after.get_attribute("src")).body())
-    assert np.min(Image.open(tmp_path / "view.png")) > 150
+def test_the_window_comes_first_then_the_one_panned_to_and_strength_is_no_new_pass(tab, gate, home):
+    expected = sp.denoise(WIDE, strength=(0.5, 0.8)).image
+    passes, fresh = home / "passes", tab.root.locator("[data-slot=view]:not(.stale) .after")
+    with gate("slow/finish"):
+        before = len(passes.read_text())
+        tab.upload("wide.png", WIDE)
+        expect(tab.status).to_contain_text("This window is done")
+        expect(tab.status.locator("progress")).to_be_visible()
+        expect(tab.slot("download").locator("[href]")).to_have_count(0)
+        assert 0 < len(passes.read_text()) - before <= 3  # of seven tiles
+
+        middle, before = fresh.locator("img").last.get_attribute("src"), passes.read_text()
+        tab.type("Strength, brightness", 0.5)
+        tab.type("Strength, colour", 0.8)
+        expect(tab.slot("code")).to_contain_text("(0.5, 0.8)")
+        assert np.array_equal(tab.pixels("view"), in_view(tab, expected))
+        assert passes.read_text() == before
+
+        tab.root.locator(".overview").click(position={"x": 3, "y": 10})
+        expect(fresh.locator("img").nth(1)).to_have_attribute("style", re.compile("left: 0.0+%"))
+        assert fresh.locator("img").last.get_attribute("src") != middle
+        assert np.array_equal(tab.pixels("view"), in_view(tab, expected))
+    assert delivers(tab.settled("Denoised"), expected)
+
+    before = passes.read_text()
+    drag(tab, -300)
+    tab.type("Strength, brightness", 0)
+    tab.type("Strength, colour", 0)
+    expect(tab.slot("code")).to_contain_text("strength=0,")
+    shown = tab.settled("Denoised").pixels("view")
+    assert np.array_equal(shown, WIDE[:, 300 : 300 + shown.shape[1]])
+    assert passes.read_text() == before
 
 
-def test_a_broken_upload_is_named_and_the_next_one_works(page):
-    upload(page, "notes.png", b"not an image")
-    expect(page.locator("#status [role=alert]")).to_contain_text(
-        "cannot read notes.png: it is not a PNG"
+def test_changing_the_file_the_strength_and_the_tab_in_the_middle_of_a_run(tab, gate):
+    with gate("stuck/cover", 1) as reached:
+        tab.press("Tissue (its own noise)")
+        reached()
+        tab.press("Cell (simulated noise)")
+        tab.type("Strength, brightness", 0.5)
+        expect(tab.status).to_contain_text("Reading Cell")
+        for slot in ("view", "download", "code", "curve"):
+            expect(tab.slot(slot)).to_have_class(STALE)
+        toy = tab.open("toy").settled("largest gap")
+    tab = toy.open("denoise").settled("Denoised Cell")
+    assert delivers(tab, sp.denoise(examples.noisy_cell(), strength=0.5).image)
+    assert delivers(tab, tab.run_snippet()["denoised"])
+
+
+def test_clearing_in_the_middle_of_a_run_leaves_nothing(tab, gate):
+    with gate("stuck/finish", 1) as reached:
+        tab.upload("portrait.png", NOISY)
+        reached()
+        tab.press("Clear")
+        tab.settled("Choose an example")
+    tab.page.wait_for_function("!screens.denoise.working && !screens.denoise.looking")
+    expect(tab.root.locator("[data-slot]:not(:empty)")).to_have_text(
+        re.compile("Choose an example")
     )
-    expect(page.locator("#download")).to_be_hidden()
-    page.locator("#upload").get_by_label("Clear").click()
-    upload(page, "portrait.png", imagecodecs.png_encode(NOISY))
-    assert download(page)[1].shape == NOISY.shape
 
 
-def test_a_name_stays_text(page):
-    upload(page, "<img src=x onerror=alert(1)>**a**.png", b"not an image")
-    expect(page.locator("#status [role=alert]")).to_contain_text("cannot read")
-    expect(page.locator("#status img, #status strong")).to_have_count(0)
+def test_a_late_answer_to_an_earlier_strength_is_never_shown(tab):
+    first, delayed = tab.slot("view").inner_html(), []
+
+    def wait_for_looks(count):
+        while len(delayed) < count:
+            tab.page.wait_for_timeout(20)
+
+    def delay_two(route):
+        delayed.append(route)
+        if len(delayed) > 2:
+            route.continue_()
+
+    tab.page.route("**/component_server/", delay_two)
+    tab.type("Strength, brightness", 0.9)
+    wait_for_looks(1)
+    tab.type("Strength, brightness", 0.5)
+    tab.page.wait_for_function("screens.denoise.inputs.brightness === 0.5")
+    delayed[0].continue_()
+    wait_for_looks(2)
+    assert tab.slot("view").inner_html() == first
+    expect(tab.slot("view")).to_have_class(STALE)
+    expect(tab.slot("download").locator("a")).to_have_css("pointer-events", "none")
+    delayed[1].continue_()
+    assert delivers(tab.settled(), sp.denoise(examples.noisy_cat(), strength=(0.5, 1)).image)
 
 
-def test_too_many_pixels_are_refused_from_the_header(page, tmp_path):
-    Image.new("1", (9000, 8000)).save(tmp_path / "vast.png")
-    upload(page, "vast.png", (tmp_path / "vast.png").read_bytes())
-    expect(page.locator("#status [role=alert]")).to_contain_text("the limit is 64 MP")
+@pytest.mark.parametrize("kind", ["drop", "paste"])
+def test_a_dropped_or_pasted_picture_replaces_the_last(tab, kind):
+    tab.upload("first.png", NOISY[:64])
+    tab.settled("first.png")
+    hand_over(tab, kind, "second.png", NOISY)
+    assert delivers(tab.settled("second.png"), sp.denoise(NOISY).image)
 
 
-def test_a_pasted_picture_replaces_an_example(page):
-    press(page, "Cat (simulated noise)")
-    expect(page.locator("#status")).to_contain_text(re.compile("451 by 300.*Poisson noise of 0.2"))
-    paste = """bytes => {
-        const clipboardData = new DataTransfer();
-        clipboardData.items.add(new File([new Uint8Array(bytes)], "image.png"));
-        document.dispatchEvent(new ClipboardEvent("paste", {clipboardData}));
-    }"""
-    page.evaluate(paste, list(imagecodecs.png_encode(NOISY)))
-    expect(page.locator("#status")).to_contain_text("160 by 128")
+def test_every_page_of_a_stack_can_be_seen(tab, folder):
+    tifffile.imwrite("stack.tif", NOISY.transpose(2, 0, 1), photometric="minisblack")
+    tab.upload("stack.tif", Path("stack.tif").read_bytes())
+    pages = imagecodecs.tiff_decode(tab.settled("page 1 of 3").download()[1], index=None)
+    tab.root.get_by_label("Page").fill("3")
+    assert np.array_equal(tab.settled("page 3 of 3").pixels("view"), in_view(tab, pages[2]))
+    tab.run_snippet()
+    assert np.array_equal(tifffile.imread("stack_denoised.tif"), pages)
 
 
-def test_two_visitors_with_one_file_get_their_own_download(page, browser, address):
-    press(page, "ours.png")
-    full = download(page)[1]
+@pytest.mark.parametrize("density", [1, 2])
+def test_the_zoom_is_stated_and_a_phone_shows_the_controls_with_the_picture(
+    browser, address, density
+):
+    phone = {"viewport": {"width": 390, "height": 800}, "device_scale_factor": density}
+    with visit(browser, address, **phone) as tab:
+        for zoom in (1, 4):
+            tab.choose(f"{zoom}00%")
+            expect(tab.root.locator(".tag.zoom")).to_have_text(f"{zoom}00%")
+            width = tab.root.locator(".after img").last.bounding_box()["width"]
+            assert width * density == pytest.approx(zoom * tab.pixels("view").shape[1], abs=0.1)
+            expect(tab.root.locator(".viewer")).to_be_in_viewport(ratio=0.9)
+        assert tab.page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_clean_picture_is_said_to_be_so_and_more_is_offered(tab):
+    smooth = np.uint8(np.add.outer(np.arange(96), np.arange(128)))
+    tab.upload("smooth.png", smooth)
+    expect(tab.slot("offer")).to_contain_text("Almost nothing was removed")
+    tab.press("Remove more")
+    expect(tab.slot("code")).to_contain_text("strength=1.5")
+    assert delivers(tab.settled(), sp.denoise(smooth, strength=1.5).image)
+
+
+def test_each_slower_result_is_what_its_code_gives(tab, folder):
+    strip = WIDE[:48, :200]
+    Image.fromarray(strip).save("strip.png")
+    tab.upload("strip.png", strip)
+    mean = tab.settled("strip.png").downloaded()
+    for name, said, width in [
+        ("Posterior draw", "could have given", 200),
+        ("ScoreDVI", "ScoreDVI's mean", 200),
+        ("Diffusion prior", "CIFAR-10", 192),
+    ]:
+        tab.choose(name)
+        shown = tab.settled(said).pixels("view")
+        expect(tab.root.get_by_label("number input for Strength, colour")).to_be_disabled()
+        assert np.array_equal(shown, rounded(tab.run_snippet()["denoised"]))
+        assert np.array_equal(shown, tab.downloaded())
+        assert shown.shape[1] == width
+        assert 25 < psnr(shown, in_view(tab, mean)) < 70
+
+
+def test_the_removed_noise_and_the_uncertainty_can_be_seen(tab):
+    removed = in_view(tab, examples.noisy_cat() - np.float32(tab.downloaded()))
+    tab.choose("Removed")
+    expect(tab.root.locator(".after .tag")).to_have_text("Removed")
+    assert np.corrcoef(tab.pixels("view").flat, removed.flat)[0, 1] > 0.98
+    tab.choose("Uncertainty")
+    expect(tab.root.locator(".after .tag")).to_have_text("Uncertainty")
+    std = in_view(tab, sp.denoise(examples.noisy_cat()).std)
+    assert np.corrcoef(tab.pixels("view").sum(2).flat, std.mean(2).flat)[0, 1] > 0.9
+
+
+def test_an_expired_file_says_so_and_is_made_again(tab, home):
+    expected = tab.downloaded()
+    for path in home.rglob("noisy_cat_denoised.png"):
+        path.unlink()
+    tab.slot("download").locator("a").click()
+    expect(tab.slot("download").get_by_role("alert")).to_contain_text("expired")
+    tab.press("Make it again")
+    assert np.array_equal(tab.downloaded(), expected)
+
+
+def test_bad_uploads_are_explained_as_text_in_red_and_the_next_one_works(browser, address, folder):
+    Image.new("1", (9000, 8000)).save("vast.png")
+    with visit(browser, address, color_scheme="dark") as tab:
+        alert = tab.status.get_by_role("alert")
+        tab.upload("<img src=x>**a**.png", b"not an image")
+        expect(alert).to_contain_text("Cannot read <img src=x>**a**.png: it is not a PNG")
+        expect(tab.root.locator("img, strong, [data-slot] a")).to_have_count(0)
+        red, green, _ = map(
+            int, re.findall(r"\d+", alert.evaluate("e => getComputedStyle(e).backgroundColor"))
+        )
+        assert red > 2 * green
+        tab.upload("vast.png", Path("vast.png").read_bytes())
+        expect(alert).to_contain_text("the limit is 64 MP")
+        tab.upload("portrait.png", NOISY)
+        assert tab.settled("portrait.png").downloaded().shape == NOISY.shape
+
+
+def test_two_visitors_with_one_file_get_their_own_download(tab, browser, address):
+    tab.press("ours.png")
+    full = tab.settled("ours.png").downloaded()
     with visit(browser, address) as other:
-        other.get_by_label("number input for Strength").fill("0")
-        press(other, "ours.png")
-        assert np.array_equal(download(other)[1], NOISY)
-    assert np.array_equal(download(page)[1], full)
+        other.type("Strength, brightness", 0)
+        other.type("Strength, colour", 0)
+        other.press("ours.png")
+        assert np.array_equal(other.settled("ours.png").downloaded(), NOISY)
+    assert np.array_equal(tab.downloaded(), full)
     assert psnr(full, CLEAN) > psnr(NOISY, CLEAN) + 7
+    with tab.page.expect_download() as source:
+        tab.slot("code").get_by_role("link", name="ours.png").click()
+    assert np.array_equal(Image.open(source.value.path()), NOISY)
 
 
-def test_the_diffusion_prior_can_be_chosen(page):
-    upload(page, "small.png", imagecodecs.png_encode(NOISY[:48, 60:108]))
-    bundled = download(page)[1]
-    page.get_by_label("Diffusion model").click()
-    expect(page.locator(".cm-content").first).to_contain_text("ddpm-cifar10-32")
-    assert 28 < psnr(download(page)[1], bundled) < 50
+def test_the_lab_shows_both_routes_and_waits_visibly_for_a_new_model(tab, gate):
+    lab = tab.open("lab").settled("score-gaussian")
+    assert decibels(lab, "learned") > decibels(lab, "noisy") + 9
+    with gate("stuck/_scene") as reached:
+        lab.choose("Noise model")
+        lab.page.get_by_role("option", name="5. Gamma", exact=True).click()
+        reached()
+        expect(lab.root.locator("#formula")).to_contain_text("alpha")
+        for slot in ("noisy", "learned", "pretrained", "guess", "code"):
+            expect(lab.slot(slot)).to_have_class(STALE)
+    found = lab.settled("score-gamma").run_snippet()
+    for name in ("noisy", "learned", "pretrained"):
+        assert np.abs(lab.pixels(name) - rounded(found[name])).mean() < 0.001
+
+    lab.type("Shape alpha", 1)  # half typed, and below the slider's least
+    expect(lab.slot("code")).to_contain_text("Gamma(4)")
+    lab.type("Shape alpha", 10)
+    expect(lab.slot("code")).to_contain_text("Gamma(10)")
+    lab.settled("No bundled score")
+    expect(lab.slot("learned").locator("img")).to_have_count(0)
+    expect(lab.slot("guess")).to_contain_text(re.compile(r"alpha (9|10)\b.*It can name Gaussian"))
 
 
-def test_the_noise_lab_shows_both_routes_guesses_learns_and_stops(page):
-    press(page, "Noise lab", "tab")
-    status = page.locator("#lab-status")
-    expect(status).to_contain_text("score-gaussian")
-    assert decibels(page, "#learned") > decibels(page, "#noisy") + 9
-    page.get_by_label("Noise model").click()
-    press(page, "5. Gamma", "option")
-    expect(status).to_contain_text("score-gamma")
-    box = page.get_by_label("number input for Shape alpha")
-    box.clear()
-    box.press_sequentially("10", delay=300)
-    expect(status).to_contain_text("No bundled score")
-    assert decibels(page, "#pretrained") > decibels(page, "#noisy") + 9
-    expect(page.locator("#formula .katex")).to_have_count(2)
-    expect(page.locator(".cm-content:visible")).to_contain_text("Gamma(10)")
-    assert not page.locator(".toast-body").count()
-    press(page, "Guess the noise")
-    expect(status).to_contain_text(re.compile(r"Gamma noise with alpha (9|10)\b"))
-    press(page, "Learn the score from this image")
-    expect(status).to_contain_text(re.compile(r"step [1-4]\d\d of"))
-    page.locator("#lab-stop").click()
-    expect(status).to_have_text("Stopped.")
-    expect(page.locator("#learned img")).to_be_visible()
+def test_the_lab_learns_from_an_upload_stops_starts_again_and_keeps_the_score(tab, gate, folder):
+    Image.fromarray(CLEAN).save("clean.png")
+    lab = tab.open("lab").settled()
+    lab.upload("clean.png", CLEAN)
+    expect(lab.slot("code")).to_contain_text("clean.png")
+    with gate("slow/_learning", 2):
+        with gate("stuck/_learning", 1) as reached:
+            lab.press("Learn the score from this image")
+            reached()
+            lab.press("Stop")
+            lab.settled("Stopped after 25 of 600")
+            lab.press("Learn the score from this image")
+            expect(lab.status).to_contain_text("step 0 of")
+        expect(lab.status).to_contain_text("step 50 of")
+        lab.press("Stop")
+    lab = lab.settled("Stopped after 50").open("denoise").open("lab").settled("Stopped after 50")
+    assert np.abs(lab.pixels("learned") - rounded(lab.run_snippet()["learned"])).mean() < 0.001
 
 
-def test_scoredvi_streams_stops_and_runs_on_the_region_picked(page):
-    press(page, "ScoreDVI", "tab")
-    status = page.locator("#dvi-status")
-    press(page, "Cat (simulated noise)")
-    region = page.locator("#region img")
-    page.get_by_label("As published").click()
-    page.get_by_label("Image-wise").click()
-    region.wait_for()
-    press(page, "Run")
-    expect(status).to_contain_text(re.compile("Working: .* 64 by 64"))
-    page.locator("#stop").click()
-    expect(status).to_have_text("Stopped.")
+def test_scoredvi_streams_stops_and_runs_again_on_the_region_picked(tab, gate):
+    dvi = tab.open("dvi").settled("Press Run")
+    dvi.choose("As published (slow)")
+    dvi.settled("64 by 64")
+    with gate("slow/_inferring", 3):
+        dvi.press("Run")
+        expect(dvi.status).to_contain_text("3 steps so far")
+        dvi.press("Stop")
+    dvi.settled("Stopped after 3 steps")
+    assert dvi.slot("mean").locator("img").bounding_box()["width"] > 200
+    assert np.abs(dvi.pixels("mean") - rounded(dvi.run_snippet()["denoised"])).mean() < 0.001
 
-    page.get_by_label("Fast", exact=True).click()
-    region.scroll_into_view_if_needed()
-    box = region.bounding_box()
-    with page.expect_response(lambda r: "file=" in r.url):
-        region.click(position={"x": box["width"] * 0.75, "y": box["height"] / 2})
-    page.wait_for_timeout(500)
-    press(page, "Run")
-    expect(status).to_contain_text("Finished")
-    expect(page.locator(".cm-content:visible")).to_contain_text("195:451")
-    expect(page.locator("#weights img")).to_have_js_property("naturalWidth", 4 * 256)
-    expect(page.locator("#terms")).to_contain_text("L5 weights")
-    press(page, "Cell (simulated noise)")
-    expect(page.locator("#mean img")).to_have_count(0)
+    dvi.choose("Fast")
+    dvi.press("Bands and specks (simulated)")
+    dvi.settled("256 by 256 pixels of Bands").root.locator(".overview").click(
+        position={"x": 5, "y": 5}
+    )
+    with gate("stuck/_inferring") as reached:
+        dvi.press("Run")
+        reached()
+        dvi.press("Stop")
+        dvi.settled("Stopped after 0 steps")
+        expect(dvi.root.locator("figure img, .chart")).to_have_count(1)  # the input alone
+        dvi.press("Run")
+    found = dvi.settled("Finished").run_snippet()
+    assert np.array_equal(dvi.pixels("noisy"), examples.banded_coffee()[:256, :256])
+    assert np.abs(dvi.pixels("mean") - rounded(found["denoised"])).mean() < 0.001
+    heights = re.findall(
+        r"[ML][\d.]+ ([\d.]+)", dvi.root.locator(".chart .curve").get_attribute("d")
+    )
+    assert len(heights) == found["state"].step
+    assert float(heights[0]) < float(heights[-1])  # which is down the page
+    spectrum = dvi.pixels("spectrum").sum(2)
+    assert spectrum.mean(0).argmax() == spectrum.shape[1] // 2  # bands do not change across
 
 
-def test_the_toy_shows_the_gap_and_every_notebook_link_opens(page, address):
-    press(page, "Tweedie in 1-D", "tab")
-    expect(page.locator("#toy-status")).to_contain_text("is 0.00 grey levels")
-    press(page, "Gamma leaves a gap")
-    expect(page.locator("#toy-status")).to_contain_text(re.compile(r"is 1\d\."))
-    expect(page.locator("#gap")).to_contain_text("posterior std")
-    for tab in ("Noise lab", "ScoreDVI", "Denoise"):
-        press(page, tab, "tab")
-        expect(page.locator(".notebooks:visible a").first).to_be_visible()
-    links = [link.get_attribute("href") for link in page.locator(".notebooks a").all()]
+def test_the_toy_shows_the_gap_and_every_notebook_link_opens(tab, address):
+    toy = tab.open("toy").settled("is 0.00 grey levels")
+    toy.press("Gamma leaves a gap")
+    toy.settled(re.compile(r"is 1\d\."))
+    expect(toy.status).to_contain_text(f"is {toy.run_snippet()['gap']:.2f} grey")
+    toy.press("A sure prior closes it")
+    expect(toy.slot("code")).to_contain_text("(0.5, 120, 4)")
+    toy.type("Its std at mid-grey", 15)
+    expect(toy.slot("code")).to_contain_text("Gamma(72.8)")
+    toy.settled(re.compile(r"is 0\.[0-3]"))
+    for name in ("lab", "dvi"):
+        tab.open(name).settled()
+    links = [link.get_attribute("href") for link in tab.page.locator(".notebooks a").all()]
     assert len(links) == 11
-    assert all("# %%" in page.request.get(f"{address}/{link}").text() for link in links)
-
-
-PICKLING_GPU = """
-import inspect, pickle, sys
-assert "torch" not in sys.modules
-
-def GPU(function):
-    def copy(value):
-        return pickle.loads(pickle.dumps(value))
-
-    def call(*arguments):
-        open("gpu-calls", "a").write(function.__name__ + " ")
-        result = function(*copy(arguments))
-        return map(copy, result) if inspect.isgenerator(result) else copy(result)
-
-    return call
-"""
-
-
-@pytest.mark.parametrize("hardware", ["cpu", "zero"])
-def test_the_staged_space_runs_on_its_own(browser, tmp_path, hardware):
-    script = Path(__file__).parents[1] / "scripts" / "stage.py"
-    subprocess.run([sys.executable, script, "space", tmp_path], check=True)
-    # Mark both packages, to show that the staged copies are the ones that run.
-    for name in ("scoreprior", "scoreprior_demo"):
-        with (tmp_path / name / "__init__.py").open("a") as file:
-            file.write(f"open('{name}-ran', 'w').close()\n")
-    (tmp_path / "spaces.py").write_text(PICKLING_GPU)
-    settings = {"SPACES_ZERO_GPU": "true" * (hardware == "zero")}
-    with (
-        served([sys.executable, "app.py"], tmp_path, **settings) as address,
-        visit(browser, address) as page,
-    ):
-        upload(page, "portrait.png", imagecodecs.png_encode(NOISY))
-        assert psnr(download(page)[1], CLEAN) > psnr(NOISY, CLEAN) + 7
-        if hardware == "zero":
-            press(page, "Noise lab", "tab")
-            expect(page.locator("#lab-status")).to_contain_text("score-gaussian")
-            press(page, "ScoreDVI", "tab")
-            press(page, "Cell (simulated noise)")
-            page.locator("#region img").wait_for()
-            press(page, "Run")
-            expect(page.locator("#dvi-status")).to_contain_text("Finished")
-            assert (tmp_path / "gpu-calls").read_text() == "denoise both_routes infer "
-    assert len(list(tmp_path.glob("*-ran"))) == 2
-    assert "torch>=2.8,<2.12\n" in (tmp_path / "requirements.txt").read_text()
+    assert all("# %%" in tab.page.request.get(f"{address}/{link}").text() for link in links)

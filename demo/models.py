@@ -1,4 +1,4 @@
-"""The sixteen noise models of Xie et al. (2023), as the lab offers them."""
+"""The noise models that the lab offers: the sixteen of Xie et al. (2023), and two more."""
 
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ class Family(NamedTuple):
     noise: str  # TeX, for the y of this family alone
     inverse: str
     label: str
-    limits: tuple[float, float, float, float]  # the least, the most, the paper's, the step
+    limits: tuple[float, float, float, float]  # the least, the most, the usual, the step
 
 
 GAUSSIAN = Family("Gaussian", r"x + \sigma n", r"y + \sigma^2 s", "Std σ", (5, 60, 25, 1))  # noqa: RUF001
@@ -31,6 +31,18 @@ RAYLEIGH = Family(
     "Scale σ",  # noqa: RUF001
     (0.1, 0.6, 0.3, 0.05),
 )
+RICIAN = Family(
+    "Rician",
+    r"|x + \sigma (n + i m)|",
+    r"\frac{I_0(\hat x y / \sigma^2)}{I_1(\hat x y / \sigma^2)}"
+    r"\left(y + \sigma^2 s - \frac{\sigma^2}{y}\right)",
+    "Std σ of each part",  # noqa: RUF001
+    (5, 60, 25, 1),
+)
+NAKAGAMI = Family(
+    "Nakagami", r"x \sqrt{g}", r"y \sqrt{\frac{2L}{2L - 1 - y s}}", "Looks L", (2, 30, 6, 1)
+)
+FAMILIES = [GAUSSIAN, GAMMA, POISSON, RAYLEIGH, RICIAN, NAKAGAMI]
 
 
 class Choice(NamedTuple):
@@ -81,5 +93,7 @@ _ORDER = [
         for family in (GAMMA, POISSON, RAYLEIGH)
         for filtered in (False, True)
     ),
+    Choice(RICIAN),
+    Choice(NAKAGAMI),
 ]
 CHOICES = {f"{number}. {choice.title}": choice for number, choice in enumerate(_ORDER, 1)}
