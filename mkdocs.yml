@@ -47,6 +47,7 @@ nav:
       - 10. ScoreDVI on a photo: course/10_scoredvi.md
       - 11. Following the score: course/11_sampling.md
       - 12. One denoiser, many problems: course/12_inverse_problems.md
+      - 13. Inside the net: course/13_inside_the_net.md
       - Equations: equations.md
       - Errata: errata.md
   - Manual:

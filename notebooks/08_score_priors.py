@@ -181,15 +181,15 @@ noisy = course.draw(model, clean)
 y, tau = noisy / 255, (255 / 25) ** 2
 mu, _ = fit(y, tau, G, 4, 60, (y, torch.full_like(y, 0.5 / tau)))
 shown = {"Noisy": noisy, "S4 to S6": 255 * mu, "One pass": sp.denoise(noisy, noise=model).image}
-# Figure: A noisy portrait, the variational fit with some noise left in it, and the cleaner result
-# of one pass.
+# Figure: A noisy portrait, the variational fit, which is clean but soft, and the sharper result of
+# one pass.
 plots.pictures(shown, clean)
 assert sorted(shown, key=lambda name: course.psnr(shown[name], clean)) == list(shown)
 
 # %% [markdown]
-# It works, and the leak shows. So why use variational inference at all? Because on a real photo we
-# do not know the noise, and the ELBO can infer that too. That is the next notebook, which also
-# finds a way round the leak.
+# It works, but it trails one pass. So why use variational inference at all? Because on a real photo
+# we do not know the noise, and the ELBO can infer that too. That is the next notebook, which also
+# finds a way round the blurred prior.
 #
 # ## Beside the paper
 #

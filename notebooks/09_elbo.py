@@ -31,11 +31,15 @@ noisy = clean + true_std * course.draw(sp.Gaussian(1), 0 * clean)
 *_, state = sp.ScoreDVI().iterate(noisy)
 maps = {"True noise": true_std, "Inferred noise": state.noise}
 # Figure: A portrait whose noise grows from left to right, the denoised mean, and maps of the true
-# and the inferred noise, which show the same ramp.
+# and the inferred noise, which show the same ramp. The inferred one also has a trace of the
+# portrait.
 plots.pictures({"Noisy": noisy, "Mean": state.mean}, clean, maps)
 assert abs((state.noise / true_std).median() - 1) < 0.1
 
 # %% [markdown]
+# It finds the ramp. The portrait shows through faintly, because the method expects noise to follow
+# brightness, as a camera's does.
+#
 # ## The model
 #
 # We write everything for one pixel; the whole objective is the sum over pixels. There are $K$
@@ -254,24 +258,17 @@ plots.curves(range(1, 401), named, "step", "negative ELBO", xscale="log")
 
 # %%
 prior, weight = dist.Normal(torch.tensor(0.0).double(), 0.5), 2
-found = updates.gaussian_image(r.new_tensor(y), weight * beta / alpha, prior.mean, prior.variance)
-mean, spread = (part.requires_grad_() for part in found)
+told = weight * beta / alpha
+gain = prior.variance / (prior.variance + told)  # exercise 1 of the notebook on Tweedie's formula
+mean, spread = (gain * y).requires_grad_(), (gain * told).requires_grad_()
 fit = elbo.likelihood_term(elbo.squared_error(y, mean, spread), q)
 L2 = (q.pi * dist.kl_divergence(dist.Normal(mean, spread.sqrt()), prior)).sum()
 assert all(g.abs().max() < 1e-9 for g in torch.autograd.grad(fit + weight * L2, (mean, spread)))
 
 # %% [markdown]
-# `sp.ScoreDVI` repeats these updates until the mean stops moving. It follows the rule exactly for
-# the precision, the rate, the choice and the weights. For the image it approximates:
-#
-# - One residual says little about the noise. So in place of $1/\tau_k$, a prior is told the mean
-#   of $r$ over nearby pixels, which is the best variance for Gaussian noise that they share. That
-#   is the map in the opening picture.
-# - It is also told the noise's correlation between neighbours, and $\lambda$ grows with that
-#   correlation.
-# - A *blind* prior infers the noise for itself, so its pass is made once.
-#
-# The next notebook adds the two updates that a camera needs.
+# `sp.ScoreDVI` repeats such updates, with $\lambda = 1$, until the noise stops changing. It departs
+# from this notebook in two ways: its noise can be correlated, and it weighs the components by their
+# estimated error. [Notebook 10](10_scoredvi.py) derives both.
 #
 # ## Beside the paper
 #

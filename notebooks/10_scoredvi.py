@@ -13,138 +13,351 @@
 # %% [markdown]
 # # ScoreDVI on a photo
 #
-# A camera's noise is correlated, coloured, skewed and clipped, and none of our sixteen models fits
-# it. What does inference add to one pass of the net, and can we trust its error bars? We simulate
-# a camera in poor light, so that we know the truth: the picture developed from the mean of many
-# raw frames.
+# One pass of the net guesses the noise once, from the noisy picture. But the noise is far easier to
+# see in what is left after denoising, and a better account of the noise gives a better picture.
+# ScoreDVI goes round that loop. Here a faulty sensor has added grain, a hum and stuck pixels, and
+# nobody told either method.
 
 # %%
 import itertools
 
 import torch
-from scipy import stats
+from torch.distributions import Categorical, MixtureSameFamily, Normal
+from torch.nn.functional import avg_pool2d
 
 import scoreprior as sp
 from scoreprior import course, plots
 from scoreprior.dvi import elbo, updates
 
-noisy, clean = course.through_a_camera(0.7 * course.photo("coffee", 256), grain=0.12)
-one_pass, result = sp.denoise(noisy), sp.denoise(noisy, method="scoredvi")
-# Figure: A dim, noisy cup of coffee, and two results that look alike.
-plots.pictures({"Noisy": noisy, "One pass": one_pass.image, "ScoreDVI": result.image}, clean)
-assert course.psnr(result.image, clean) > course.psnr(one_pass.image, clean)
+
+def grain(x, std):
+    return course.draw(sp.Gaussian(std), x)
+
+
+def hum(x):
+    rows, columns = map(torch.arange, x.shape[1:])
+    return x + 15 * (0.9 * rows[:, None] + 0.4 * columns).sin()
+
+
+def stuck(x):  # 3% of the pixels, at black or white
+    chance = torch.rand(x.shape[1:], generator=torch.Generator().manual_seed(1))
+    return x.where(chance > 0.03, 255 * (chance > 0.015))
+
+
+clean = course.photo()
+noisy = stuck(hum(grain(clean, 8)))
+one_pass, states = sp.denoise(noisy), list(sp.ScoreDVI().iterate(noisy))
+last = states[-1]
+# Figure: A portrait with grain, slanted stripes and stuck pixels. One pass leaves the stripes, and
+# ScoreDVI removes nearly all of them.
+plots.pictures({"Noisy": noisy, "One pass": one_pass.image, "ScoreDVI": last.mean}, clean)
 
 # %% [markdown]
-# ## The process
+# ## When does it help?
 #
-# The fast optimiser has four components. Each errs in its own way, which is why fusing them helps.
-#
-# 1. The bundled prior, blind, averaged over four flips and rotations.
-# 2. The same prior, shown the image shrunk, where blotches look like fine grain.
-# 3. The same prior, told the noise that has been inferred so far.
-# 4. A Gaussian prior for each pixel, made from nearby pixels that look like it.
-#
-# The Dirichlet prior sets their shares, which the data move only a little. The last has more where
-# the noise is correlated. `iterate` yields the state after each sweep of [notebook 9](09_elbo.py)'s
-# updates.
+# That noise suits the method. So before we derive it, here is its gain over one pass for each of
+# the course's photos, under ordinary noises too. The camera is a simulated one, whose noise is
+# correlated, coloured and clipped.
 
 # %%
-states = list(sp.ScoreDVI(tolerance=0.005).iterate(noisy))
-steps, last = [state.step for state in states], states[-1]
-assert sum(last.terms.values()) < sum(states[0].terms.values())
-# Figure: Left: the change in each of the five terms over the sweeps. Right: ScoreDVI's PSNR beside
-# that of one pass.
-left, right = plots.row(2)
-terms = {name: [s.terms[name] - states[0].terms[name] for s in states] for name in last.terms}
-plots.curves(steps, terms, "sweep", "change, in nats per value", left)
-named = {
-    "ScoreDVI": [course.psnr(state.mean, clean) for state in states],
-    "one pass": [course.psnr(one_pass.image, clean)] * len(states),
+noises = {  # each gives a noisy picture, and the truth
+    "white": lambda x: (grain(x, 25), x),
+    "camera": course.through_a_camera,
+    "hum": lambda x: (hum(grain(x, 8)), x),
+    "stuck": lambda x: (stuck(grain(x, 8)), x),
 }
-plots.curves(steps, named, "sweep", "PSNR, dB", right)
-
-names = ["Blind", "From afar", "Told", "Similar pixels"]
-# Figure: The four components' weights at each pixel, on one colour scale.
-plots.pictures({}, maps=dict(zip(names, torch.tensor(last.weights), strict=True)), unit=r"$\pi_k$")
+photos, gains = ["astronaut", "chelsea", "coffee"], {}
+print("Gain, dB", *(f"{name:>9}" for name in photos))
+for kind, corrupt in noises.items():
+    gains[kind] = [
+        course.psnr(sp.denoise(y, method="scoredvi").image, x) - course.psnr(sp.denoise(y).image, x)
+        for y, x in map(corrupt, map(course.photo, photos))
+    ]
+    print(f"{kind:8}", *(f"{gain:+9.1f}" for gain in gains[kind]))
+assert min(map(min, gains.values())) > -0.1  # it does no harm
+assert all(sum(gains[kind]) / 3 > 0.5 for kind in ("hum", "stuck"))
 
 # %% [markdown]
-# The sum of the terms falls and settles. On this picture, all of the gain in PSNR comes from
-# fusing the components in the first sweep. Later sweeps are for pictures whose brightness the
-# prior misjudges, as below.
+# Where the first guess at the noise was right, there is nothing to infer. The small gain then comes
+# from averaging several views of the net, and takes several times as long. Nor is a gain assured
+# where the guess was wrong. Detail that the first step smooths away, such as the cat's fur, is then
+# counted as noise, and comes back only slowly.
 #
-# ## Two more updates, for cameras
+# ## A noise with a spectrum
 #
-# A tone curve bends the noise, and clipping at black cuts off one side of it. So the mean of $y$
-# is not $x$, and a net can misjudge the brightness of a dark area. The ELBO can mend that.
+# In [notebook 9](09_elbo.py) each pixel had a precision $\phi_i$, and the pixels' noises were
+# independent. A hum is not like that: it is weak at every pixel, and strong at one *frequency*. So
+# we give each frequency a precision $\kappa_f$ too. Scale the noise to
+# $u_i = \sqrt{\phi_i}\, (y_i - x_i)$, and let $U_f$ be its Fourier transform. The model is that the
+# $U_f$ are independent Gaussians, with the variance $S_f = 1/\kappa_f$, which is the noise's
+# *spectrum*.
 #
-# **Brightness.** A prior hardly minds if a wide area is a little brighter, so adding $\delta$ to
-# every $\mu_k$ there changes only $L_1$. That term is $\frac{1}{2} \sum w\, (y - \mu - \delta)^2$
-# plus a constant, summed over pixels and components with the weight $w = \pi_k \tau_k$. It is
-# least at
-#
-# $$
-# \delta = \frac{\sum w\, (y - \mu)}{\sum w}.
-# $$
-#
-# Large residuals have a small $\tau_k$, so this follows the bulk of the noise and not its bent
-# tail. A Gaussian prior on $\delta$ holds it back where the noise is too weak to have shifted
-# anything.
-#
-# **Clipping.** A pixel at white tells us only that its value *would have been* at least that. We
-# treat that value as one more unknown. By [notebook 9](09_elbo.py)'s rule, its $q$ is the Gaussian
-# likelihood, cut off at white. Measure in stds from $\mu$, and call the cut $c$. The standard
-# normal density has $g'(t) = -t\, g(t)$, so integrating from $c$ upwards gives the mean, and
-# integrating by parts gives the mean square:
+# The transform is a rotation, so it leaves densities alone, and the scaling multiplies them by each
+# $\sqrt{\phi_i}$. Up to a constant,
 #
 # $$
-# E[t] = h = \frac{g(c)}{P(t > c)}, \qquad E[t^2] = 1 + c\, h,
+# -\log p(y \mid x) = \frac{1}{2} \sum_f \left( \kappa_f\, |U_f|^2 - \log \kappa_f \right) -
+# \frac{1}{2} \sum_i \log \phi_i.
 # $$
 #
-# where $P(t > c)$ is the area under $g$ beyond the cut. Multiplied by the noise's std and
-# variance, these stand in for $y - \mu$ and its square. Black is the mirror image.
+# With every $\kappa_f = 1$, this is [notebook 9](09_elbo.py)'s likelihood again. Each $\kappa_f$
+# gets a Gamma prior, as each $\phi_i$ has. A *sweep* updates the noise, then the image, and then
+# the weights.
+#
+# ## Updating the noise
+#
+# **The frequencies.** The first sum has just the form that [notebook 9](09_elbo.py) solved for a
+# pixel, with $R_f$, the mean of $|U_f|^2$ under $q(x)$, in the place of $r$. So
+# $\hat\alpha = \alpha + \frac{1}{2}$ and $\hat\beta = \beta + R_f/2$. Write $\bar S = \beta/\alpha$
+# for the variance that the prior expects. Then the new variance is
+#
+# $$
+# S_f = \frac{\hat\beta}{\hat\alpha} = \frac{2\alpha\, \bar S + R_f}{2\alpha + 1}.
+# $$
+#
+# The prior counts as $2\alpha$ observations, and the picture as one. With a large $\alpha$ chance
+# hardly moves $S_f$, but a hum, whose $R_f$ is hundreds of times $\bar S$, does. $\bar S$ itself
+# comes from [notebook 9](09_elbo.py)'s update of the rate, shared among nearby frequencies.
+#
+# $R_f$ has two parts: the power of the residual $y - \mu$, and the posterior's variance at that
+# frequency. Without the second part, any noise that was left in $\mu$ would go uncounted, and the
+# estimate would shrink at every sweep. We check that on one frequency, where the prior is
+# $N(0, 1)$, the noise has the variance 2, and many values share $S$.
 
 # %%
-for cut, side in itertools.product((-1.0, 0.5, 3.0), (-1, 1)):  # a precision of 4: a std of 1/2
-    mean, variance, _ = updates.unclipped(*torch.tensor([cut / 2, 4, side]))
-    truth = stats.truncnorm(*sorted([cut, side * torch.inf]), scale=1 / 2)
-    assert abs(mean - truth.mean()) < 1e-4 and abs(variance - truth.var()) < 1e-4
+torch.manual_seed(0)
+y = torch.randn(100_000).double() + 2**0.5 * torch.randn(100_000)
+
+
+def posterior(S):  # its mean and variance, for the prior N(0, 1)
+    return y / (1 + S), S / (1 + S)
+
+
+with_variance, without = [0.5], [0.5]
+for _ in range(30):
+    with_variance.append(elbo.squared_error(y, *posterior(with_variance[-1])).mean())
+    without.append((y - posterior(without[-1])[0]).square().mean())
+assert abs(with_variance[-1] - 2) < 0.05 and without[-1] < 0.01
+named = {"residual and variance": with_variance, "residual alone": without, "truth": [2] * 31}
+# Figure: Counting the posterior's variance, the estimate of the noise climbs to the truth. From the
+# residual alone, it falls to zero.
+plots.curves(range(31), named, "sweep", "the noise's variance $S$")
 
 # %% [markdown]
-# Both updates are used only on colour images with correlated noise. Anything else may be a
-# measurement, whose mean must be kept.
+# A net reports its variance for each pixel, not each frequency. The package spreads it over the
+# frequencies as the error of a Gaussian prior would be spread.
+#
+# **The pixels.** Their update is [notebook 9](09_elbo.py)'s, and so is the same blend of $r_i$ with
+# what the prior expects. This is an approximation, since it ignores the spectrum, which ties the
+# pixels together. Pixels of like brightness share a rate. A small $\alpha$ lets a single stuck
+# pixel have a huge variance, but wastes data if the noise is Gaussian, so a sweep makes this update
+# only if the residuals have heavier tails than a Gaussian's. Otherwise the pixels keep the first
+# guess.
+#
+# Here is what the two updates found in the opening picture.
+
+# %%
+wild = (noisy == 0).all(0) | (noisy == 255).all(0)
+assert last.noise[:, wild].median() > 3 * last.noise[:, ~wild].median()
+# Figure: The true size of the noise at each pixel, and the inferred std. Both are low but for the
+# same scattered dots.
+plots.pictures({}, maps={"Size of the noise": (noisy - clean).abs(), "Inferred std": last.noise})
+
+spectrum = torch.tensor(last.spectrum)
+peak = torch.stack(torch.unravel_index(spectrum.argmax(), spectrum.shape))
+radians = (2 * torch.pi * (peak / len(spectrum) - 0.5)).abs()
+assert torch.allclose(radians, torch.tensor([0.9, 0.4]), atol=0.04)  # the hum's frequency
+true = course.spectrum((noisy - clean) * ~wild)
+spectra = {
+    "True, less stuck pixels": true / true.median(),
+    "Inferred spectrum": spectrum / spectrum.median(),
+}
+# Figure: The noise's true spectrum and the inferred one. Both have two bright spots, at the hum's
+# frequency. In the inferred one they stand on a broad swelling.
+plots.pictures(
+    {}, maps={k: (1 + S).log10() for k, S in spectra.items()}, unit="log10(1 + power)", top=2
+)
+
+# %% [markdown]
+# It has found the stuck pixels, and the hum's two peaks. The spectrum is only rough: some of the
+# peaks' power has been spread over the coarse frequencies around them. At a peak, `state.spectrum`
+# reports $R_f$ itself.
+#
+# ## Updating the image
+#
+# By [notebook 9](09_elbo.py), the best $q(x)$ is the posterior under the noise as it now stands.
+# But the net can be told only a smooth spectrum, not a sharp peak, and a prior of your own may know
+# only white noise. So we hand it an easier picture.
+#
+# Split the noise into a part that the prior can be told, of variance $S'$, and an independent rest.
+# Let $\tilde y$ be the image with the first part alone. If we knew $x$, that part would take its
+# share of $y - x$. With the last mean $\mu$ for $x$, at each frequency,
+#
+# $$
+# \tilde y = \mu + \frac{S'}{S}\, (y - \mu), \qquad \mu \leftarrow G(\tilde y),
+# $$
+#
+# where the denoiser $G$ is told $S'$. At a peak, $\tilde y$ is mostly the last estimate, and
+# elsewhere it is $y$. The same line, pixel by pixel, takes out the stuck pixels.
+#
+# Does the easier picture give the right answer? By Tweedie's formula,
+# $G(\tilde y) - \tilde y = S'\, s(\tilde y)$, so the loop stands still where
+#
+# $$
+# \mu = y + S\, s(\tilde y).
+# $$
+#
+# For a Gaussian prior of variance $P$, $s(\tilde y) = -\mu/P$. Then $\mu = P\, y / (P + S)$, the
+# exact posterior mean, whatever $S'$ is. For other priors it is an approximation. The package
+# lowers $S'$ in a few steps, since the loop crawls when $S'$ is far below $S$.
+
+# %%
+S, easier = torch.tensor([1.0, 3.0, 40.0]).double(), 1.0  # three frequencies, the last with a hum
+mu = y[:3]
+for _ in range(200):
+    easier_y = mu + easier / S * (y[:3] - mu)
+    mu = easier_y / (1 + easier)  # the denoiser for the prior N(0, 1), told the easier noise
+assert torch.allclose(mu, y[:3] / (1 + S))
+
+# %% [markdown]
+# ## Updating the weights
+#
+# [Notebook 9](09_elbo.py)'s update of $\pi$ had to leave out $E \log p_k$, the very term that says
+# how well prior $k$ fits. So the package sets it aside, and estimates each component's squared
+# error instead. For noise $n$ of variance $v$,
+#
+# $$
+# (y - \mu_k)^2 = (\mu_k - x)^2 - 2 n\, (\mu_k - x) + n^2.
+# $$
+#
+# By Stein's lemma ([notebook 8](08_score_priors.py)), the mean of $n\, \mu_k$ is $v$ times the mean
+# slope of $\mu_k$ in $y$. By second-order Tweedie ([notebook 1](01_tweedie.py)), that product is
+# the variance $\sigma_k^2$ that the prior reports. Taking means and rearranging gives *Stein's
+# unbiased risk estimate*:
+#
+# $$
+# E (\mu_k - x)^2 = E\left[ (y - \mu_k)^2 + 2\sigma_k^2 \right] - v.
+# $$
+#
+# In [notebook 9](09_elbo.py)'s terms the right side is $\sigma_k^2 + (r_k - v)$: the variance, plus
+# whatever was removed beyond the noise. We average both parts over a region, since at one pixel
+# they are mostly chance. A prior that understates its slope could win by removing too little, so
+# the package counts that as a misfit too, and takes the risk to be
+# $\rho_k = \sigma_k^2 + |r_k - v|$. We minimise $\sum_k \pi_k\, (c\, \rho_k / v + \log \pi_k)$,
+# whose second term keeps near ties shared, as $L_4$ does. By [notebook 9](09_elbo.py)'s rule,
+#
+# $$
+# \pi_k \propto e^{-c\, \rho_k / v},
+# $$
+#
+# where $c$ is a constant that says how far we trust the estimate. Stein's estimate needs no true
+# prior. We check that with denoisers that assume the wrong variance for $x$.
+
+# %%
+x = torch.randn(100_000)
+y = x + 2**0.5 * torch.randn(100_000)
+for assumed in (0.2, 1, 5):
+    gain = assumed / (assumed + 2)
+    estimated = ((y - gain * y).square() + 2 * gain * 2).mean() - 2
+    assert abs(estimated - (gain * y - x).square().mean()) < 0.03
+
+# %% [markdown]
+# By default the components are views of the one net: turned, flipped, or shown the picture from
+# further away. Their errors differ a little, which is why their average gains. To see the weights
+# at work, we fuse two crude priors whose strengths we know: plain averages of 3 x 3 and of 7 x 7
+# pixels.
+
+
+# %%
+def box(side):
+    return lambda x, sigma: avg_pool2d(x, side, 1, side // 2, count_include_pad=False)
+
+
+cup = course.photo("coffee", 384)
+grainy, fused = grain(cup, 25), {}
+for fusion in ("pixel", "image"):
+    *_, fused[fusion] = sp.ScoreDVI(priors=[box(3), box(7)], fusion=fusion).iterate(grainy)
+alone = [course.psnr(box(side)(grainy, 25), cup) for side in (3, 7)]
+assert course.psnr(fused["pixel"].mean, cup) > max(alone)
+weights = dict(zip(["3 x 3", "7 x 7"], torch.tensor(fused["pixel"].weights), strict=True))
+# Figure: A cup of coffee, and the two priors' weights on one scale. The wide average has its share
+# in smooth areas, and the narrow one has the rest.
+plots.pictures({"Fused": fused["pixel"].mean}, cup, weights, r"$\pi_k$", top=1)
+
+# %% [markdown]
+# ## Watching the objective
+#
+# The negative ELBO holds $E \log p(x)$, which has no value that we can compute. Yet we can tell how
+# much it changes. Write it as $C(q, S) + K(q)$, where $C$ has the noise's terms, $L_1$ and $L_3$,
+# and $K$ has the rest, which do not involve the noise $S$.
+#
+# When $q$ is the best one for $S$, a small change of $q$ has no effect, as the slope is zero at a
+# minimum. So along the path from an old noise $S_0$ to a new one $S_1$, the total changes only
+# through the $S$ in $C$. We know $q$ at both ends, and the trapezoid rule gives
+#
+# $$
+# \text{change} \approx \frac{1}{2} \sum_{q = q_0, q_1} \left( C(q, S_1) - C(q, S_0) \right).
+# $$
+#
+# For the Gaussian prior, the least negative ELBO is exactly $-\log p(y)$, so we can check it.
+
+
+# %%
+def C(q, S):
+    return (elbo.squared_error(y, *q).mean() / S + torch.tensor(S).log()) / 2
+
+
+change = sum(C(posterior(end), 1.2) - C(posterior(end), 1.0) for end in (1.0, 1.2)) / 2
+before, after = (-Normal(0, (1 + S) ** 0.5).log_prob(y).mean() for S in (1.0, 1.2))
+assert abs(change / (after - before) - 1) < 0.03
+
+steps, objective = [state.step for state in states], [state.objective for state in states]
+quality = [course.psnr(state.mean, clean) for state in states]
+assert len(states) > 1 and objective == sorted(objective, reverse=True)
+assert quality[-1] > quality[0] + 1
+# Figure: Left: the objective falls at each step. Right: ScoreDVI's PSNR starts near that of one
+# pass, and climbs well above it.
+left, right = plots.row(2)
+plots.curves(steps, {"negative ELBO": objective}, "step", "nats per value", left, xticks=steps)
+named = {"ScoreDVI": quality, "one pass": [course.psnr(one_pass.image, clean)] * len(steps)}
+plots.curves(steps, named, "step", "PSNR, dB", right, xticks=steps)
+
+# %% [markdown]
+# Step 1 uses the first guess at the noise, and each later step is a sweep. A sweep that would not
+# lower the objective is dropped, and ends the run, so the left curve must fall. The evidence is the
+# right one, which the method never sees.
 #
 # ## Two ways to fuse (S14 to S16)
 #
-# So far each pixel chose its own component. Instead, one $z$ can choose for the whole image. The
-# likelihood is then a mixture of whole images (S14):
+# So far each pixel chose its own component. Instead, one $z$ can choose for the whole image. With
+# the paper's independent noise, the likelihood is then a mixture of whole images:
 #
 # $$
 # p(y \mid x, \phi, \omega) = \sum_k \omega_k \prod_i N(y_i;\, x_{ik},\, 1/\phi_{ik}). \tag{S14}
 # $$
 #
 # Write $z$ as a vector with a single 1. Then "component $k$ if $z_k = 1$" is a product with the
-# powers $z_k$ (S15), and summing over $z$ gives S14 back:
+# powers $z_k$, and summing over $z$ gives S14 back:
 #
 # $$
 # p(y \mid x, \phi, z) = \prod_k \left( \prod_i N(y_i;\, x_{ik},\, 1/\phi_{ik}) \right)^{z_k},
 # \qquad p(z \mid \omega) = \prod_k \omega_k^{z_k}. \tag{S15}
 # $$
 #
-# The prior of $x$ and its $q$ take the same form, with $q(z) = \prod_k \pi_k^{z_k}$ (S16). Under
-# either fusion $q(x)$ is a mixture, whose mean and variance are
+# The prior of $x$ and its $q$ take the same form, with $q(z) = \prod_k \pi_k^{z_k}$. Under either
+# fusion $q(x)$ is a mixture, whose mean and variance are
 #
 # $$
 # \bar\mu = \sum_k \pi_k \mu_k, \qquad \bar\sigma^2 = \sum_k \pi_k \left(\sigma_k^2 + (\mu_k -
 # \bar\mu)^2\right). \tag{S16}
 # $$
 #
-# What changes is the update of $\pi$. One $\pi_k$ now multiplies every pixel's terms, so its
-# logarithm is a *sum* over all pixels. The slightest advantage, summed over thousands, wins
-# outright. We check the summed update on six pixels, against a grid of weights, and then see its
-# effect on the photo.
+# In the ELBO, one $\pi_k$ now multiplies every pixel's terms, so its logarithm is a *sum* over all
+# pixels, and the slightest advantage wins outright. We check that update on six pixels, against a
+# grid of weights. With `fusion="image"` the package averages the risk over the whole tile instead,
+# so near ties stay shared.
 
 # %%
-torch.manual_seed(0)
 mu, variance = 0.5 + torch.rand(2, 2, 6).double()
 even = torch.full((2, 1), 0.5).double()
 p = elbo.Hyperprior(*torch.tensor([1.0, 0.5]).double(), 2 * even)
@@ -155,121 +368,107 @@ trials = [torch.tensor([[w], [1 - w]]).double() for w in torch.linspace(0.001, 0
 best = min(trials, key=lambda pi: elbo.loss(elbo.terms(r, q._replace(pi=pi), p), 2))
 assert torch.allclose(updates.assignment(q, 2).pi, best, atol=1e-3)
 
-# The shift of brightness, with no prior on it, leaves L1 with no slope.
-delta = updates.shift(1 - mu, q, torch.mean, 0, 0).requires_grad_()
-L1 = elbo.likelihood_term(elbo.squared_error(1.0, mu + delta, variance), q)
-assert torch.autograd.grad(L1, delta)[0].abs() < 1e-9
-
-for fusion in ("pixel", "image"):
-    *_, state = sp.ScoreDVI(fusion=fusion).iterate(noisy)
-    shares = ", ".join(f"{share:.0%}" for share in state.weights.mean((1, 2)))
-    print(f"{fusion}-wise: {course.psnr(state.mean, clean):.2f} dB, with weights {shares}")
+for fusion, state in fused.items():
+    share = state.weights[0].mean()
+    print(f"{fusion}-wise: {course.psnr(state.mean, cup):.2f} dB, with {share:.0%} for 3 x 3")
 
 # %% [markdown]
-# Image-wise fusion ends as a choice of one component, and so cannot average out their
-# errors. Nor need it choose the best, since $E \log p_k$ has no say.
-#
 # ## As published
 #
-# The published optimiser fits four nets by Adam, with the sampled gradients of
-# [notebook 8](08_score_priors.py). We watch its first 120 steps of 400, on a small square.
+# The published optimiser has no spectrum. It fits four nets by Adam, with the sampled gradients of
+# [notebook 8](08_score_priors.py). We watch its first 120 steps of 400, on a small square from the
+# simulated camera.
 
 # %%
+frame, scene = course.through_a_camera(course.photo("coffee", 256))
 square = (slice(None), slice(96, 96 + 48 * course.SCALE), slice(96, 96 + 48 * course.SCALE))
-run = sp.PaperScoreDVI(beta=0.01, white=255).iterate(noisy[square])
-shown = {"Noisy": noisy[square]}
+run = sp.PaperScoreDVI(beta=0.01, white=255).iterate(frame[square])
+shown = {"Noisy": frame[square]}
 shown |= {f"Step {s.step}": s.mean for s in itertools.islice(run, 120) if s.step in (10, 40, 120)}
 # Figure: A noisy square, and the published optimiser's mean as it sharpens over 120 steps.
-plots.pictures(shown, clean[square])
+plots.pictures(shown, scene[square])
 
 # %% [markdown]
 # ## Do the error bars hold?
 #
-# A variational $\sigma$ is not a promise. We test it: for each level of confidence, how many clean
-# values lie inside their intervals? And where the std is larger, is the error?
+# A variational $\sigma$ is not a promise. We test the fast optimiser's, on the camera's picture and
+# on the opening one. For each level of confidence, how many clean values lie inside their
+# intervals? And where the std is larger, is the error?
 
 # %%
 levels = torch.linspace(0.05, 0.99, 30)
 widths = torch.special.ndtri(0.5 + levels / 2)
-covered = {"honest": levels}
-for name, each in {"one pass": one_pass, "ScoreDVI": result}.items():
-    error, std = (each.image - clean).abs().flatten(), each.std.flatten()
+covered, actual, at_90 = {"honest": levels}, {}, {}
+for name, (seen, truth) in {"camera": (frame, scene), "faulty sensor": (noisy, clean)}.items():
+    result = sp.denoise(seen, method="scoredvi")
+    error, std = (result.image - truth).abs().flatten(), result.std.flatten()
     covered[name] = (error <= widths[:, None] * std).float().mean(1)
-    assert 0.82 < (error <= 1.645 * std).float().mean() < 0.97
+    actual[name] = [error[tenth].square().mean().sqrt() for tenth in std.argsort().chunk(10)]
+    at_90[name] = (error <= 1.645 * std).float().mean()
+    assert actual[name][-1] > 1.7 * actual[name][0]
+print("Inside their 90% intervals:", ", ".join(f"{name} {c:.0%}" for name, c in at_90.items()))
+assert min(at_90.values()) > 0.82 and at_90["camera"] < 0.97
 
-tenths = std.argsort().chunk(10)
-claimed, actual = (torch.stack([x[t].square().mean().sqrt() for t in tenths]) for x in (std, error))
-assert actual[-1] > 1.7 * actual[0]
-# Figure: Left: the intervals cover about as many values as they claim. Right: the error grows with
-# the std.
+# Figure: Left: the intervals cover somewhat more values than they claim. Right: the error grows
+# with the std.
 left, right = plots.row(2)
 plots.curves(levels, covered, "confidence", "share covered", left)
-plots.curves(claimed, {"honest": claimed, "ScoreDVI": actual}, "std", "rms error", right)
+plots.curves(range(1, 11), actual, "tenths of the pixels, by std", "rms error", right)
 
 # %% [markdown]
-# Here they are a little wide, above all at low confidence: most errors are smaller than a
-# Gaussian's. They are this close because each $\sigma_k$ comes from a net that was trained
-# on its own errors under simulated noise. This noise is simulated too, so it is the easy case; the
-# benchmarks page has the coverage on real photos. The published optimiser's $\sigma$ is not
-# calibrated at all.
+# The intervals are a little wide, above all at low confidence and for the faulty sensor. They are
+# this close because each $\sigma_k$ comes from a net that was trained on its own errors under
+# simulated noise. These noises are simulated too, so they are the easy case; the benchmarks page
+# has the coverage on real photos. The published optimiser's $\sigma$ is not calibrated at all.
 #
 # ## Beside the paper
 #
 # S16 prints $q(z) = \prod_k \pi_k$, without the powers, and $p(x)$ for $p(x_k)$. The supplement
-# gives no formula for the variance that it shows. The updates for brightness and clipping are
-# ours.
+# gives no formula for the variance that it shows. The spectrum, the easier picture, the weights by
+# risk and the objective's change are ours.
 #
 # ## Exercises
 #
-# **1.** Derive the mixture's variance.
-#
-# <details markdown="1"><summary>Solution</summary>
-#
-# Given $z = k$, $E(x - \bar\mu)^2 = \sigma_k^2 + (\mu_k - \bar\mu)^2$, by the split at the start
-# of [notebook 1](01_tweedie.py). Average over $k$ with the weights $\pi_k$.
-#
-# </details>
-#
-# **2.** Two components have errors of equal variance, with correlation $\rho$. What does their
+# **1.** Two components have errors of equal variance, with the correlation $t$. What does their
 # average gain?
 #
 # <details markdown="1"><summary>Solution</summary>
 #
-# Its variance is $(1 + \rho)/2$ of theirs. At $\rho = 0.9$ that is 0.2 dB, which is why views of
-# one net add only a little.
+# Its variance is $(1 + t)/2$ of theirs. At $t = 0.95$ that is 0.1 dB, which is why views of one net
+# add only a little.
 #
 # </details>
 #
-# **3.** A black area has $x = 0$ and Gaussian noise of std $\sigma$, clipped at 0. What is the
-# mean of $y$?
+# **2.** A picture of a picket fence also has a peak in its spectrum. What stops the method from
+# taking it for a hum?
 #
 # <details markdown="1"><summary>Solution</summary>
 #
-# Half the values are 0, and the rest have the mean $\sigma h$ with $c = 0$. So it is
-# $\sigma g(0) \approx 0.4\, \sigma$: plain averaging turns black to grey.
+# Only the prior. $R_f$ is measured on the residual, so a pattern that the first pass keeps is never
+# counted as noise. One that it removes is counted, and then removed more firmly. Coordinate updates
+# find the nearest minimum, not the best one.
 #
 # </details>
 #
-# **4.** *In code.* Write the mixture's variance. The components lie along the first axis.
+# **3.** *In code.* Write the mixture's mean and variance, as in S16, and stack them. The components
+# lie along the first axis.
 
 
 # %%
-def mixture_variance(pi, mu, variance):
+def fuse(pi, mu, variance):
     return None  # your answer
 
 
-mixture = torch.distributions.MixtureSameFamily(
-    torch.distributions.Categorical(best[:, 0]), torch.distributions.Normal(mu.T, variance.T.sqrt())
-)
-course.check(mixture_variance(best, mu, variance), mixture.variance)
+mixture = MixtureSameFamily(Categorical(best[:, 0]), Normal(mu.T, variance.T.sqrt()))
+course.check(fuse(best, mu, variance), torch.stack([mixture.mean, mixture.variance]))
 
 # %% [markdown]
 # <details markdown="1"><summary>Solution</summary>
 #
 # ```python
-# def mixture_variance(pi, mu, variance):
+# def fuse(pi, mu, variance):
 #     mean = (pi * mu).sum(0)
-#     return (pi * (variance + (mu - mean) ** 2)).sum(0)
+#     return torch.stack([mean, (pi * (variance + (mu - mean) ** 2)).sum(0)])
 # ```
 #
 # </details>

@@ -22,6 +22,7 @@ import itertools
 
 import torch
 
+import scoreprior as sp
 from scoreprior import course, plots
 
 # The ring of [notebook 1](01_tweedie.py), cut into two arcs. The left one has 80% of the
@@ -88,11 +89,13 @@ plots.film(frames)
 # **Together.** Since $q' = q\, (\log q)'$, the change is
 #
 # $$
-# h\, \big(q' - s\, q\big)' = h\, \big(q \cdot (\log q - \log p_\sigma)'\big)'.
+# h\, \frac{d}{dy} (q' - s\, q) = h\, \frac{d}{dy} \left( q\, \frac{d}{dy} \log \frac{q}{p_\sigma}
+# \right).
 # $$
 #
 # This is zero at $q = p_\sigma$: the spreading and the climbing cancel. We dropped terms in $h^2$,
-# so a finite step leaves a small bias.
+# so a finite step leaves a small bias. The function `langevin`, in the opening cell, takes
+# $h = 0.1\, \sigma^2$.
 #
 # To test a cloud, we count its points in the cells of a coarse grid, and ask what share would have
 # to move to match the exact density. Even exact draws miss by a little, by chance.
@@ -201,6 +204,94 @@ plots.curves(range(32), named, "clean point: left arc, then right", "probability
 # Every draw is a clean point. The mean is not: it hedges between the arcs, and lands where no clean
 # point is. In a photo, such hedging is blur.
 #
+# ## Draws of a photo
+#
+# `result.sample` runs the same steps with the bundled net.
+
+# %%
+clean, model = course.photo("chelsea"), sp.Gaussian(25)
+noisy = course.draw(model, clean)
+result = sp.denoise(noisy, noise=model)
+draws = result.sample(12)
+# Figure: A cat's face: noisy, as the smooth posterior mean, as one draw with fine fur, and clean.
+plots.pictures({"Noisy": noisy, "Mean": result.image, "A draw": draws[0], "Clean": clean})
+
+
+def detail(image):  # the mean square of the difference between neighbours
+    return image.diff().square().mean() / clean.diff().square().mean()
+
+
+shown = {"Mean": result.image, "A draw": draws[0], "Average of the draws": draws.mean(0)}
+for name, image in shown.items():
+    print(f"{name}: {course.psnr(image, clean):.1f} dB, {detail(image):.0%} of the fine detail")
+assert 1.5 < course.psnr(result.image, clean) - course.psnr(draws[0], clean) < 4
+assert detail(result.image) + 0.15 < detail(draws[0]) < 1.15
+
+# %% [markdown]
+# **Why a draw is 3 dB worse.** Given $y$, the truth $x$ is itself one draw from the posterior, and
+# ours, $\tilde x$, is another. Their differences from the mean $m$ are independent, so the cross
+# term vanishes in
+#
+# $$
+# E\|\tilde x - x\|^2 = E\|\tilde x - m\|^2 + E\|m - x\|^2 = 2\, E\|m - x\|^2.
+# $$
+#
+# Twice the squared error is $10 \log_{10} 2 \approx 3$ dB. Averaging many draws gives the mean
+# back. Ours lose somewhat less than 3 dB, which tells us that they stay a little too close to the
+# mean: the sampler takes only a few steps, and each ignores the correlations in $C$.
+#
+# **Why it looks better.** Let $D$ take the differences between neighbours. By the same split,
+#
+# $$
+# E\|Dx\|^2 = \|Dm\|^2 + E\|D(x - m)\|^2.
+# $$
+#
+# So the mean always has less fine detail than we should expect of the truth: it leaves out each
+# hair whose place is in doubt. An exact draw has the right amount, but some of its hairs are
+# invented. Look at draws, and measure on the mean.
+#
+# ## Error bars for a region
+#
+# How well do we know the average brightness of a block of 8 x 8 pixels? With $C$ the posterior
+# covariance, the variance of an average of $n$ values is
+#
+# $$
+# \frac{1}{n^2} \sum_{i, j} C_{ij}.
+# $$
+#
+# `result.std` gives only the terms with $i = j$. Using those alone assumes independent errors, but
+# a denoiser errs the same way at neighbouring pixels. Draws carry those correlations: take the
+# block's average in each draw, and then the spread of these averages. We try both ways on every
+# block, in each colour.
+
+
+# %%
+def blocks(images):
+    return torch.nn.functional.avg_pool2d(images, 8)
+
+
+error = (blocks(result.image) - blocks(clean)).abs()
+bars = {
+    "from the draws": blocks(draws).std(0),
+    "as if independent": blocks(result.std**2).sqrt() / 8,
+}
+confidence = torch.linspace(0.05, 0.95, 19)
+widths = torch.special.ndtri(0.5 + confidence / 2)  # in stds: 1.645 at 90%
+covered = {
+    name: (error / bar <= widths.view(-1, 1, 1, 1)).float().mean((1, 2, 3))
+    for name, bar in bars.items()
+}
+print("Inside their 90% intervals:", ", ".join(f"{c[-2]:.0%} {k}" for k, c in covered.items()))
+assert covered["as if independent"][-2] < 0.65 and 0.75 < covered["from the draws"][-2] < 0.97
+# Figure: Intervals from the draws cover nearly as many blocks as they claim. Those that assume
+# independent errors cover far fewer.
+plots.curves(confidence, {"honest": confidence} | covered, "confidence", "share of blocks covered")
+
+# %% [markdown]
+# The draws' intervals are a little narrow, as the draws are, and a std from only twelve of them is
+# rough. But they are far nearer the truth. The same works for anything that you measure on a
+# picture, such as a cell's area or a star's brightness: measure it on each draw.
+#
 # ## Beside the papers
 #
 # Neither supplement draws from a prior or a posterior. Both papers return a mean.
@@ -217,7 +308,16 @@ plots.curves(range(32), named, "clean point: left arc, then right", "probability
 #
 # </details>
 #
-# **2.** *In code.* By Bayes' rule, the score of a posterior is the prior's score plus the
+# **2.** How far behind the mean is the average of $n$ draws?
+#
+# <details markdown="1"><summary>Solution</summary>
+#
+# Its difference from $m$ has $1/n$ of a draw's variance, so its squared error is $1 + 1/n$ times
+# the mean's. For 12 draws that is 0.35 dB.
+#
+# </details>
+#
+# **3.** *In code.* By Bayes' rule, the score of a posterior is the prior's score plus the
 # likelihood's. Let the prior be $p_\sigma$ with $\sigma = 0.1$, and suppose that we measure the
 # second pixel alone, as `value`, with Gaussian noise of this `std`. Write the posterior's score at
 # each row of `x`.

@@ -237,3 +237,5 @@ course.check(data_step(x, y), nearest.view_as(x))
 # ```
 #
 # </details>
+#
+# Next: [inside the net](13_inside_the_net.py).

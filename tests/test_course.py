@@ -1,5 +1,6 @@
 """The exercises' checker, and the commands for the papers' experiments."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from conftest import CLEAN, NOISY, psnr
 from PIL import Image
 
 from scoreprior import course
@@ -45,3 +47,16 @@ def test_a_row_of_the_sixteen_is_measured_on_whole_images_and_not_mistaken_for_c
         )
         assert name.strip() == "`poisson:0.2`"
         assert float(figure) == pytest.approx(10 * np.log10(255**2 * 0.2 / mean), abs=0.2)
+
+
+def test_the_figures_of_a_pair_score_each_method_against_the_clean_image(folder):
+    for name, image in {"noisy.png": NOISY, "clean.png": CLEAN, "cut.png": CLEAN[1:]}.items():
+        Image.fromarray(image).save(name)
+    printed = run("scripts/scoredvi_figures.py", "noisy.png", "clean.png", "out").stdout
+    scores = {name: float(dB) for name, dB in re.findall(r"(.+): ([\d.]+) dB, SSIM 0\.", printed)}
+    assert scores["Noisy"] == pytest.approx(psnr(NOISY, CLEAN), abs=0.01)
+    assert scores["ScoreDVI"] > scores["Non-local means"] > scores["Noisy"] + 5
+    assert {path.name for path in Path("out").iterdir()} == {"methods.png", "process.png"}
+    assert (
+        "differ in size" in run("scripts/scoredvi_figures.py", "noisy.png", "cut.png", "x").stderr
+    )

@@ -1,11 +1,15 @@
 """Pictures, noise and checks for the notebooks. With a GPU, the pictures are larger."""
 
+from pathlib import Path
+
 import torch
 from skimage import data
 from torch import Generator, Tensor
 
 from scoreprior.cli import evaluate
 from scoreprior.images.devices import choose_device
+from scoreprior.io.reading import read
+from scoreprior.io.rendering import has_white, plain, white
 from scoreprior.noise import NoiseModel
 from scoreprior.training.randomness import Random
 from scoreprior.training.simulation.cameras import quantise, raw_camera
@@ -21,6 +25,14 @@ def photo(name: str = "astronaut", side: int = 192) -> Tensor:
     centre = (125, 225) if name == "astronaut" else [length // 2 for length in image.shape[1:]]
     top, left = (max(0, middle - side // 2) for middle in centre)
     return image[:, top : top + side, left : left + side].contiguous()
+
+
+def from_file(path: Path) -> Tensor:
+    """The first page of an image file: (1 or 3, H, W) floats on 0..255."""
+    pixels = plain(read(path).pages[0]).groups()[0]
+    if not has_white(pixels):
+        raise ValueError(f"{path} must hold 8 or 16 unsigned bits, or floats from 0 to 1")
+    return torch.tensor(pixels * (255 / white(pixels))).movedim(2, 0).float()
 
 
 def draw(model: NoiseModel, x: Tensor, seed: int = 0) -> Tensor:

@@ -18,6 +18,7 @@ MENDS = {
     "<mo>&#x022A4;</mo>": "<mi>&#x022A4;</mi>",
     "<mo>&#x02202;</mo>": "<mi>&#x02202;</mi>",
     "<mi>;</mi>": "<mo>;</mo>",
+    **{f"<mi>&#x0203{n};": f'<mi class="prime">&#x0203{n};' for n in (2, 3)},
     "<mover>": '<mover accent="true">',
     "<mo>&#x0005E;</mo>": '<mo stretchy="false">&#x002C6;</mo>',
     '<mo stretchy="true">&#x000AF;</mo>': '<mo stretchy="false">&#x000AF;</mo>',

@@ -14,11 +14,11 @@ import numpy as np
 import torch
 
 import scoreprior as sp
+from scoreprior import course
 from scoreprior.cli.evaluate import psnr
 from scoreprior.cli.options import parse_noise
 from scoreprior.io.atomic import replacing
-from scoreprior.io.reading import image_files, read
-from scoreprior.io.rendering import plain, white
+from scoreprior.io.reading import image_files
 from scoreprior.noise import kernels
 from scoreprior.noise.stabilising import Stabiliser
 
@@ -76,9 +76,7 @@ ROUTES = {
 
 def whole(path):
     """A (3, H, W) tensor on 0..255. A grey image gets three equal channels."""
-    pixels = plain(read(path).pages[0]).groups()[0]
-    image = torch.tensor(np.float32(pixels * (255 / white(pixels))))
-    return image.permute(2, 0, 1).expand(3, -1, -1).contiguous()
+    return course.from_file(path).expand(3, -1, -1).contiguous()
 
 
 def crop(path):
