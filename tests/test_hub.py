@@ -37,8 +37,9 @@ def ddpm():
 def test_a_diffusion_model_denoises_each_family(ddpm, model, told):
     y = draw(model, X)
     result = sp.denoise(y, noise=model if told else None, prior=ddpm)
-    assert psnr(result.image, X) > psnr(y, X) + 6
-    assert 0.7 < ((result.image - X).abs() <= 1.645 * result.std).float().mean() < 0.98
+    x = X if told else X * y.mean() / X.mean()  # blind, the light that Rayleigh noise adds stays
+    assert psnr(result.image, x) > psnr(y, x) + 6
+    assert 0.7 < ((result.image - x).abs() <= 1.645 * result.std).float().mean() < 0.98
 
 
 def test_a_diffusion_model_takes_grey_any_size_and_scoredvi(ddpm):

@@ -194,3 +194,9 @@ def test_a_gaussian_denoiser_of_white_noise_comes_near_that_mean():
     found = sp.denoise(y, noise=model, prior=shrink, method="scoredvi").image
     once = sp.denoise(y, noise=model, prior=shrink).image
     assert (found - exact).std() < 0.3 * min((exact - y).std(), (once - exact).std())
+
+
+def test_the_sweeps_do_not_undo_a_strength_above_one():
+    y = np.random.default_rng(0).normal(CLEAN, 10)
+    usual, more = (sp.denoise(y, method=ONE_VIEW, strength=s).image for s in (1, 1.8))
+    assert (y - more).std() > 1.05 * (y - usual).std()

@@ -49,11 +49,11 @@ def test_a_window_is_that_part_of_the_result_and_runs_only_its_own_tiles(monkeyp
     monkeypatch.setattr(method, "TILE", 64)
     passes, given = [], sp.TrainedPrior.given
     monkeypatch.setattr(sp.TrainedPrior, "given", lambda *a: passes.append(1) or given(*a))
-    job, at = Job(NOISY), (slice(5, 30), slice(70, 100))
+    job, at = Job(NOISY), (slice(5, 30), slice(90, 120))
     window = job.window(*at, strength)
     assert len(passes) == 1
     whole = job.result(strength).image
-    assert len(passes) == len(job.tiles) > 4
+    assert len(passes) == len(job.tiles) == 4
     assert np.array_equal(window, whole[at])
     assert np.array_equal(whole, sp.denoise(NOISY, strength=strength).image)
 

@@ -60,3 +60,14 @@ def test_the_gradient_agrees_with_a_finite_difference():
     change = (prior(y + step, 0.1) - prior(y - step, 0.1)).detach() / 2
     assert float((gradient * step).sum()) == pytest.approx(float((change * step).sum()), rel=0.05)
     assert 0.01 < float((gradient * step).sum() / step.square().sum()) < 0.4
+
+
+@pytest.mark.parametrize("method", ["tweedie", "scoredvi"])
+@pytest.mark.parametrize(
+    "image",
+    [np.full((1, 1), 3.5), np.zeros((9, 20, 3)), np.pad(Y[:20, :20, 0], 30), Y[:2, :40] * 1e6],
+    ids=["pixel", "black", "framed", "strip"],
+)
+def test_draws_of_odd_images_stay_near_them(image, method):
+    draw = sp.denoise(image, method=method).sample(1)[0]
+    assert np.abs(draw - image).max() <= 0.6 * np.ptp(image) + 1e-3

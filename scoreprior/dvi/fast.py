@@ -47,11 +47,11 @@ class CoordinateAscent(Optimiser):
         require("tolerance", self.tolerance, or_zero=True)
 
     def tiles(self, observation: Observation, prior: Prior, seed: int) -> Iterator[Tile]:
-        steps = partial(self._steps, self.listed() or prior.views(), observation.noise is None)
+        steps = partial(self._steps, self.listed() or prior.views())
         for picture in observation.pictures():
             yield from cut(picture, TILE, HALO, steps)
 
-    def _steps(self, priors: Sequence[Prior], inferring: bool, window: Picture) -> Iterator[Step]:
+    def _steps(self, priors: Sequence[Prior], window: Picture) -> Iterator[Step]:
         _, y, profile = window
         noise = first = Noise.of_profile(profile)
         q = self._image(priors, y, None, noise, profile)
@@ -59,7 +59,7 @@ class CoordinateAscent(Optimiser):
         objective, least = noise.cost(y, x), x.variance
         yield _step(y, q, x, noise, profile, objective)
 
-        for _ in range(1, self.steps if inferring else 0):
+        for _ in range(1, self.steps if profile.inferred else 0):
             new_noise = noise.updated(y, x, first, self.alpha)
             if noise.distance(new_noise) < self.tolerance:
                 return

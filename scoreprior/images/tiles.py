@@ -20,14 +20,15 @@ class Span(NamedTuple):
 
 
 def tiles(
-    height: int, width: int, size: int, halo: int, stride: int
+    height: int, width: int, size: int, halo: int, stride: int, aspect: int = 1
 ) -> Iterator[tuple[Span, Span]]:
-    """Rows and columns of equal tiles whose cores, at most `size` a side, cover each pixel once.
+    """Rows and columns of equal tiles whose cores, at most `size` high, cover each pixel once.
 
+    A core may be `aspect` times as wide.
     Windows reach `halo` past their cores. If `stride` divides `size` and `halo`, they start on
     multiples of it, so a strided net meets the same grid in each as in the whole image.
     """
-    return product(*(_spans(length, size, halo, stride) for length in (height, width)))  # type: ignore[return-value]
+    return product(_spans(height, size, halo, stride), _spans(width, aspect * size, halo, stride))
 
 
 def map_tiles(

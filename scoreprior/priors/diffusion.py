@@ -80,10 +80,10 @@ def load_diffusion(folder: Path, name: str | Path, revision: str | None) -> Diff
             low_cpu_mem_usage=False,
             output_loading_info=True,
         )
-        if not all(weight.isfinite().all() for weight in unet.parameters()):
-            raise ValueError("some of its weights are NaN or infinite")
         if misfits := [*report["missing_keys"], *report["unexpected_keys"]]:
             raise ValueError(f"its weights do not fit its {CONFIG}, as at {misfits[0]}")
+        if not all(weight.isfinite().all() for weight in unet.parameters()):
+            raise ValueError("some of its weights are NaN or infinite")
         kept = DDPMScheduler.from_config(schedule).alphas_cumprod.double().numpy()
     sigmas = np.sqrt((1 - kept[kept > 0]) / kept[kept > 0])
     return DiffusionPrior(unet.requires_grad_(False), sigmas, schedule["prediction_type"])

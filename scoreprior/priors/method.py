@@ -15,6 +15,7 @@ from scoreprior.noise.profile import NoiseProfile
 from scoreprior.priors.base import Prior
 
 TILE, HALO = 512, 48
+ASPECT = 2  # wide tiles spend less on halos, and still fit the allocator's pool
 GPU_TILE = 2048  # with smaller tiles, a GPU waits for its next instruction
 STRIDE = 16  # windows start on its multiples, so that a net meets the same grid in each
 
@@ -69,12 +70,16 @@ class Method(ABC):
 
 
 def cut(
-    picture: Picture, size: int, halo: int, estimates: Callable[[Picture], Iterable[Estimate]]
+    picture: Picture,
+    size: int,
+    halo: int,
+    estimates: Callable[[Picture], Iterable[Estimate]],
+    aspect: int = 1,
 ) -> list[Tile]:
     """The tiles of a picture. `estimates` is called with each one's window."""
     place, y, noise = picture
     found = []
-    for down, across in tiles(y.shape[2], y.shape[3], size, halo, STRIDE):
+    for down, across in tiles(y.shape[2], y.shape[3], size, halo, STRIDE, aspect):
         window = down.window, across.window
         part = Picture(place, y[..., *window], noise.window(*window))
         found.append(Tile(place, down, across, partial(estimates, part)))
@@ -85,4 +90,4 @@ def one_pass(prior: Prior, picture: Picture) -> list[Tile]:
     def estimates(window: Picture) -> list[Estimate]:
         return [Estimate(*prior.given(window.y, window.noise), window.noise)]
 
-    return cut(picture, GPU_TILE if picture.y.is_cuda else TILE, HALO, estimates)
+    return cut(picture, GPU_TILE if picture.y.is_cuda else TILE, HALO, estimates, ASPECT)

@@ -19,7 +19,7 @@ from scoreprior.priors.storage import Stored
 from scoreprior.priors.views import Shrunk, Turned
 
 CALIBRATION = 1.07  # for cameras' pictures, from scripts/validate.py
-ZOOMS = (0.5, 0.42, 0.33)  # of the shrunken views
+ZOOMS = (0.5, 0.44, 0.38, 0.33)  # of the shrunken views
 LARGEST_CORRECTION = 6  # stds, when told the noise
 LARGEST_ENERGY = 1.5  # times the expected: what chance can put into a small area
 
@@ -71,8 +71,8 @@ class TrainedPrior(Prior, Stored):
         return y + change.clamp(-reach, reach), reach.minimum(std)
 
     def views(self) -> Sequence[Prior]:
-        turned = [Turned(self, turn) for turn in range(6)]
-        return [*turned[:3], *map(Shrunk, turned[3:], ZOOMS)]
+        turned = [Turned(self, turn) for turn in range(8)]
+        return [*turned[:4], *map(Shrunk, turned[4:], ZOOMS)]
 
 
 def _within_the_noise(change: Tensor, std: Tensor, level: Tensor) -> Tensor:

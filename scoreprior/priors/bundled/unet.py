@@ -57,7 +57,7 @@ class Gated(nn.Module):
         excess = (size / (TYPICAL * self.step or math.inf)).clamp(min=1)
         value, gate = self._filters(x, excess)
         # Measured against the features' own size, a gate ignores units and never turns into a step.
-        return x.addcmul(self.mix(value.mul_(gate.mul_(excess / size).sigmoid_())), excess)
+        return self.mix(value.mul_(gate.mul_(excess / size).sigmoid_())).mul_(excess).add_(x)
 
     def use_integers(self) -> None:
         filters = (self.value, self.gate) if self.step else ()
