@@ -87,20 +87,20 @@ assert all(sum(gains[kind]) / 3 > 0.5 for kind in ("hum", "stuck"))
 #
 # In [notebook 9](09_elbo.py) each pixel had a precision $\phi_i$, and the pixels' noises were
 # independent. A hum is not like that: it is weak at every pixel, and strong at one *frequency*. So
-# we give each frequency a precision $\kappa_f$ too. Scale the noise to
+# we give each frequency a precision $\gamma_f$ too. Scale the noise to
 # $u_i = \sqrt{\phi_i}\, (y_i - x_i)$, and let $U_f$ be its Fourier transform. The model is that the
-# $U_f$ are independent Gaussians, with the variance $S_f = 1/\kappa_f$, which is the noise's
+# $U_f$ are independent Gaussians, with the variance $S_f = 1/\gamma_f$, which is the noise's
 # *spectrum*.
 #
 # The transform is a rotation, so it leaves densities alone, and the scaling multiplies them by each
 # $\sqrt{\phi_i}$. Up to a constant,
 #
 # $$
-# -\log p(y \mid x) = \frac{1}{2} \sum_f \left( \kappa_f\, |U_f|^2 - \log \kappa_f \right) -
+# -\log p(y \mid x) = \frac{1}{2} \sum_f \left( \gamma_f\, |U_f|^2 - \log \gamma_f \right) -
 # \frac{1}{2} \sum_i \log \phi_i.
 # $$
 #
-# With every $\kappa_f = 1$, this is [notebook 9](09_elbo.py)'s likelihood again. Each $\kappa_f$
+# With every $\gamma_f = 1$, this is [notebook 9](09_elbo.py)'s likelihood again. Each $\gamma_f$
 # gets a Gamma prior, as each $\phi_i$ has. A *sweep* updates the noise, then the image, and then
 # the weights.
 #

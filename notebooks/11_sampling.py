@@ -25,8 +25,7 @@ import torch
 import scoreprior as sp
 from scoreprior import course, plots
 
-# The ring of [notebook 1](01_tweedie.py), cut into two arcs. The left one has 80% of the
-# probability.
+# The ring of notebook 1, cut into two arcs. The left one has 80% of the probability.
 angles = torch.linspace(-0.8, 0.8, 16)
 arc = torch.stack([angles.cos(), angles.sin()], 1)
 ring, shares = torch.cat([-arc, arc]), torch.tensor([0.8] * 16 + [0.2] * 16) / 16

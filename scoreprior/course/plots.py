@@ -116,7 +116,7 @@ def cloud(points: Tensor, density: Tensor, reach: float, title: str, axis: Any) 
 def film(frames: Iterable[tuple[Tensor, Tensor, float, str]]) -> None:
     """An animation, with a `cloud` for each frame. It rests on the last."""
     (axis,), stills = row(1, 3.6, 3.6), []
-    figure = axis.get_figure(root=True)
+    figure = plt.gcf()
     for frame in frames:
         axis.clear()
         cloud(*frame, axis)
