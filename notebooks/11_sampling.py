@@ -205,7 +205,8 @@ plots.curves(range(32), named, "clean point: left arc, then right", "probability
 #
 # ## Draws of a photo
 #
-# `result.sample` runs the same steps with the bundled net.
+# `result.sample` runs the same steps with the bundled net. It adds a guess at the rest of $C$: that
+# the errors are correlated as the noise is, and as colourful as the picture's detail.
 
 # %%
 clean, model = course.photo("chelsea"), sp.Gaussian(25)
@@ -237,7 +238,7 @@ assert detail(result.image) + 0.15 < detail(draws[0]) < 1.15
 #
 # Twice the squared error is $10 \log_{10} 2 \approx 3$ dB. Averaging many draws gives the mean
 # back. Ours lose somewhat less than 3 dB, which tells us that they stay a little too close to the
-# mean: the sampler takes only a few steps, and each ignores the correlations in $C$.
+# mean: the sampler takes only a few steps, and only guesses the correlations in $C$.
 #
 # **Why it looks better.** Let $D$ take the differences between neighbours. By the same split,
 #
