@@ -53,7 +53,11 @@ def build(tab: gr.Tab, own: Offer) -> None:
             zoom = radio(ZOOMS, value=0, label="Zoom")
     page.slots(["curve", "spectrum"], "summary")
     page.footer(
-        {"00_five_minutes": "Five minutes", "07_diffusion": "A diffusion model is a score net"}
+        {
+            "00_five_minutes": "Five minutes",
+            "07_diffusion": "Diffusion models",
+            "11_sampling": "Posterior draws",
+        }
     )
     raised = f"(...values) => values.map((value) => Math.min({STRONGEST}, value + 0.5))"
     more.click(None, strengths, strengths, js=raised, **page.QUIET)
@@ -135,14 +139,16 @@ def _draw_mean(screen: Screen, scene: Scene, kept: Held, strength: Strength) -> 
     slots["offer"] = _offer(scene.layer, window, image, strength)
 
 
-def _finishing(screen: Screen, scene: Scene, kept: Held, strength: Strength) -> float | Finished:
+def _finishing(
+    screen: Screen, scene: Scene, kept: Held, strength: Strength
+) -> float | Finished | None:
     name = default_target(scene.source.path, scene.picture).name
     weight = held.further_weight(scene.picture, strength)
     progress = screen.task(held.finish, kept, strength, name, weight=weight).latest
     if isinstance(progress, Finished) and not progress.path.exists():  # it has expired
         screen.drop(held.finish)
         return _finishing(screen, scene, kept, strength)
-    return progress or 0.0
+    return progress
 
 
 def _draw_trial(screen: Screen, scene: Scene, name: str) -> None:

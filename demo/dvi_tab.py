@@ -24,17 +24,23 @@ INTRODUCTION = """
 ScoreDVI infers the clean image, the spectrum of the noise, and which of several priors to trust,
 by lowering one objective. Click the part to work on, and press Run.
 """
+APPROXIMATE = (
+    "The fast optimiser's sweeps are approximate. The prior's own term has no value, so each "
+    "change of the objective is integrated from the noise's terms, and the weights follow an "
+    "estimate of each prior's error."
+)
 
 
 class Optimiser(NamedTuple):
     name: str
     side: int
     gpu_seconds: int
+    spectrum: str  # its caption
 
 
 OPTIMISERS = {
-    "Fast": Optimiser("ScoreDVI", 256, 10),
-    "As published (slow)": Optimiser("PaperScoreDVI", 64, 30),
+    "Fast": Optimiser("ScoreDVI", 256, 10, "Inferred spectrum"),
+    "As published (slow)": Optimiser("PaperScoreDVI", 64, 30, "Spectrum: assumed white"),
 }
 FUSIONS = [("Pixel-wise", "pixel"), ("Image-wise", "image")]
 
@@ -67,6 +73,7 @@ def build(tab: gr.Tab, own: Offer) -> None:
             page.slot("status")
     page.slots(["noisy", "mean", "spectrum", "objective"])
     page.slot("maps", "grid maps")
+    page.fixed(markup.note(APPROXIMATE))
     page.footer(
         {"08_score_priors": "Score priors", "09_elbo": "The ELBO", "10_scoredvi": "ScoreDVI"}
     )
@@ -91,7 +98,7 @@ def draw(offer: Offer, screen: Screen, inputs: Inputs) -> None:
     if task := screen.run(inputs, _inferring, layer.image, window, optimiser, fusion):
         slots["status"] = _status(task, region)
         if progress := task.latest:
-            slots |= _figures(progress, layer)
+            slots |= _figures(progress, layer, optimiser)
             steps = len(progress.objectives) if task.ended and not progress.finished else None
     slots["code"] = source.snippet(
         f"image = {source.code()}{window.code}",
@@ -130,18 +137,19 @@ def _status(task: Task, region: str) -> str:
     return markup.status(f"{verb} after {steps}, on {region}.")
 
 
-def _figures(progress: Progress, layer: Layer) -> dict[str, str]:
+def _figures(progress: Progress, layer: Layer, optimiser: Optimiser) -> dict[str, str]:
     maps = [
         markup.figure("Uncertainty", *views.heat(np.sqrt(progress.variance), "std")),
         markup.figure("Inferred noise", *views.heat(progress.noise, "std")),
     ]
+    scale = 0, min(1, 3 / len(progress.weights))
     for number, weight in enumerate(progress.weights, 1):
         caption = f"Prior {number}: {weight.mean():.0%}"
-        maps.append(markup.figure(caption, *views.heat(weight[..., None], "weight", (0, 1))))
+        maps.append(markup.figure(caption, *views.heat(weight[..., None], "weight", scale)))
     curve = 1 + np.arange(len(progress.objectives)), progress.objectives
     return {
         "mean": markup.figure("Mean", views.levels(progress.mean, layer.limits)),
-        "spectrum": views.spectrum("Spectrum", progress.spectrum),
+        "spectrum": views.spectrum(optimiser.spectrum, progress.spectrum),
         "objective": charts.chart("Objective", "step", "nats per value", {"objective": curve}),
         "maps": "".join(maps),
     }

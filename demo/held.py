@@ -1,6 +1,7 @@
 """A picture's posterior, worked out tile by tile in any order, and held for blending."""
 
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, product
@@ -20,6 +21,8 @@ from scoreprior.io.writing import format_for, write
 from scoreprior.priors.method import Tile
 
 BYTES_A_VALUE, BYTES_A_STRONGER_VALUE = 17, 12
+LARGE = 1e8  # bytes held, which is 2 MP in colour
+PAUSES, PAUSE_SECONDS = 8, 0.05
 Strength = tuple[float, float]
 
 
@@ -111,9 +114,17 @@ def cover(held: Held, page: int, window: Window, strength: Strength) -> Iterator
     yield from held.covering(page, window, strength)
 
 
-@on_cpu
-def finish(held: Held, strength: Strength, name: str) -> Iterator[float | Finished]:
+def finish(held: Held, strength: Strength, name: str) -> Iterator[float | Finished | None]:
     """The share that is done, and at last the whole picture, with its file."""
+    # Blending all of a large picture would slow the answer to the slider's next move.
+    for _ in range(PAUSES * (weight(held.picture) > LARGE)):
+        time.sleep(PAUSE_SECONDS)
+        yield None
+    yield from _finish(held, strength, name)
+
+
+@on_cpu
+def _finish(held: Held, strength: Strength, name: str) -> Iterator[float | Finished]:
     pages, count = [], len(held.picture.pages)
     for number, page in enumerate(held.picture.pages):
         whole = Window(*(slice(0, side) for side in page.pixels.shape[:2]))

@@ -86,15 +86,16 @@ class Viewer:
         return math.prod(self.window.size) > 0.8 * math.prod(self.layer.image.shape[:2])
 
     def html(self, before: Patch, after: Patch | None, title: str, legend: str) -> str:
-        """Both sides of the divider. Where the right one has no result, it is the noisy picture."""
+        """Both sides of the divider. Where the right has no result, it is dark and still noisy."""
+        right = {} if after and after.window == self.window else {"untouched": before}
         return (
-            self._side("before", "Noisy", [before])
-            + self._side("after", title, [before, after] if after else [before])
+            self._side("before", "Noisy", {"noisy": before})
+            + self._side("after", title, right | ({"result": after} if after else {}))
             + f'<span class="tag zoom">{self.zoom:.0%}</span>'
             + f'<div class="tag scale">{legend}</div>' * bool(legend)
         )
 
-    def _side(self, name: str, title: str, patches: list[Patch]) -> str:
+    def _side(self, name: str, title: str, patches: dict[str, Patch]) -> str:
         shape, scale = self.layer.image.shape, self.zoom / self.ratio
         top, left = (
             (max(0, room - side * self.zoom) // 2 - span.start * self.zoom) / self.ratio
@@ -105,10 +106,8 @@ class Viewer:
             f"width: {shape[1] * scale}px; background-image: url({views.levels(self.layer.small)})"
         )
         pictures = "".join(
-            f'<img src="{address}" alt="" style="{window.style(shape)}"'
-            + ' class="part"' * (window != self.window)
-            + ">"
-            for address, window in patches
+            f'<img class="{kind}" src="{address}" alt="{kind}" style="{window.style(shape)}">'
+            for kind, (address, window) in patches.items()
         )
         return (
             f'<div class="side {name}"><div class="plane" style="{style}">{pictures}</div>'

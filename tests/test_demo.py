@@ -173,7 +173,7 @@ def test_the_window_comes_first_then_the_one_panned_to_and_strength_is_no_new_pa
         assert passes.read_text() == before
 
         tab.root.locator(".overview").click(position={"x": 3, "y": 10})
-        expect(fresh.locator("img").nth(1)).to_have_attribute("style", re.compile("left: 0.0+%"))
+        expect(fresh.locator(".result")).to_have_attribute("style", re.compile("left: 0.0+%"))
         assert fresh.locator("img").last.get_attribute("src") != middle
         assert np.array_equal(tab.pixels("view"), in_view(tab, expected))
     assert delivers(tab.settled("Denoised"), expected)
@@ -446,5 +446,5 @@ def test_the_toy_shows_the_gap_and_every_notebook_link_opens(tab, address):
     for name in ("lab", "dvi"):
         tab.open(name).settled()
     links = [link.get_attribute("href") for link in tab.page.locator(".notebooks a").all()]
-    assert len(links) == 11
+    assert len(links) == 12
     assert all("# %%" in tab.page.request.get(f"{address}/{link}").text() for link in links)

@@ -20,7 +20,7 @@ from browsing import chromium, expect, served, visit
 # From the visitor's next action until a new denoised window has been painted.
 STOPWATCH = """() => {
     const picture = () =>
-        document.querySelector("[data-slot=view]:not(.stale) .after img:nth-child(2)")?.src;
+        document.querySelector("[data-slot=view]:not(.stale) .result")?.src;
     const old = picture();
     let began;
     for (const kind of ["input", "pointerup"])
