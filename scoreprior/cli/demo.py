@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 
 def run(arguments: Namespace) -> None:
-    if not find_spec("gradio"):
-        raise ValueError('the demo needs gradio: in the clone, run pip install ".[demo]"')
+    if not (find_spec("gradio") and find_spec("spaces")):
+        raise ValueError('the demo needs its extra: in the clone, run pip install ".[demo]"')
     app = import_module("scoreprior_demo.app")
     app.launch(arguments.port, not arguments.no_browser, arguments.examples)
