@@ -28,10 +28,12 @@ Image denoising with score functions. The code is under the MIT licence, and the
 APP = '''\
 """The Space. Images in a folder called `examples` beside this file are offered to visitors."""
 
+import signal
 from pathlib import Path
 
 from scoreprior_demo.app import launch
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads and GPU workers end too
 folder = Path(__file__).with_name("examples")
 launch(open_browser=False, folder=folder if folder.is_dir() else None, host=None)
 '''

@@ -42,6 +42,7 @@ def served(command, home, **settings):
             yield f"http://127.0.0.1:{port}", server
         finally:
             server.terminate()
+            server.communicate(timeout=PATIENCE / 1000)  # until its children have gone too
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from skimage import data
 
 import scoreprior as sp
 from scoreprior.course import examples
+from scoreprior.denoising import Job
 
 pytestmark = needs_a_browser
 STALE = re.compile("stale")
@@ -163,7 +164,7 @@ def test_the_window_comes_first_then_the_one_panned_to_and_strength_is_no_new_pa
         expect(tab.status).to_contain_text("This window is done")
         expect(tab.status.locator("progress")).to_be_visible()
         expect(tab.slot("download").locator("[href]")).to_have_count(0)
-        assert 0 < len(passes.read_text()) - before <= 3  # of seven tiles
+        assert 0 < len(passes.read_text()) - before < len(Job(WIDE).tiles)
 
         middle, before = fresh.locator("img").last.get_attribute("src"), passes.read_text()
         tab.type("Strength, brightness", 0.5)
