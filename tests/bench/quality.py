@@ -37,7 +37,7 @@ def non_local_means(y, sigma):
 
 
 def methods():
-    """Each is given the noisy image and a std. The first three work blind, and ignore the std."""
+    """Each is given the noisy image and a std. The first two work blind, and ignore the std."""
     return {
         "Default": ours(),
         "ScoreDVI": ours(method="scoredvi"),

@@ -62,12 +62,12 @@ def main():
     options = parser.parse_args()
     sizes = [(256, 256), (1024, 1024), (3024, 4032), *[(9500, 12632)] * options.huge]
     denoise = partial(sp.denoise, device=options.device)
-    plain = sp.TrainedPrior(sp.load_prior().net)
-    with patch("scoreprior.priors.storage.fast_dtype", return_value=torch.float32):
+    plain = sp.TrainedPrior.from_pretrained("default")
+    with patch("scoreprior.priors.bundled.network.has_integers", return_value=False):
         denoise(photo(64, 64), prior=plain)
 
     print(f"{os.cpu_count()} cores, torch {torch.__version__}")
-    print("| Pixels | Colour | Grey | Told the noise | In float32 | ScoreDVI | Command line | GB |")
+    print("| Pixels | Colour | Grey | Told the noise | In floats | ScoreDVI | Command line | GB |")
     for height, width in sizes:
         image = photo(height, width)
         calls = [
