@@ -5,7 +5,7 @@ is sampled, no net is fitted, and the bias of S6 does not arise.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -36,7 +36,7 @@ class CoordinateAscent(Optimiser):
 
     steps: int = 8
     """The most steps: the start, and then sweeps."""
-    tolerance: float = 0.003
+    tolerance: float = 0.0003
     """It stops when a sweep would move less than this share of the noise's variance."""
     alpha: float = 1.0
     """The shape of a pixel's Gamma prior, if the noise has heavy tails: 2 alpha degrees of t."""
@@ -47,11 +47,13 @@ class CoordinateAscent(Optimiser):
         require("tolerance", self.tolerance, or_zero=True)
 
     def tiles(self, observation: Observation, prior: Prior, seed: int) -> Iterator[Tile]:
-        steps = partial(self._steps, self.listed() or prior.views())
+        steps = partial(self._steps, self.listed() or prior.views(), observation.infer)
         for picture in observation.pictures():
             yield from cut(picture, TILE, HALO, steps)
 
-    def _steps(self, priors: Sequence[Prior], window: Picture) -> Iterator[Step]:
+    def _steps(
+        self, priors: Sequence[Prior], infer: Callable[[Tensor], NoiseProfile], window: Picture
+    ) -> Iterator[Step]:
         _, y, profile = window
         noise = first = Noise.of_profile(profile)
         q = self._image(priors, y, None, noise, profile)
@@ -61,6 +63,10 @@ class CoordinateAscent(Optimiser):
 
         for _ in range(1, self.steps if profile.inferred else 0):
             new_noise = noise.updated(y, x, first, self.alpha)
+            if new_noise.heavy_tailed and not noise.heavy_tailed:
+                # The profile took impulses for a higher level, and the residual would confirm it.
+                first = Noise.of_profile(infer(new_noise.without_impulses(y, x.mean)))
+                new_noise = noise.updated(y, x, first, self.alpha)
             if noise.distance(new_noise) < self.tolerance:
                 return
             q = self._image(priors, y, x.mean, new_noise, profile)

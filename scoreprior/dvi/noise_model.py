@@ -80,6 +80,10 @@ class Noise(NamedTuple):
             Precision.around(profile.power().clamp(min=power.FLOOR), PEAKED),
         )
 
+    @property
+    def heavy_tailed(self) -> bool:
+        return bool(self.pixels.p.alpha < GAUSSIAN)
+
     def moments(self, mean: Tensor, variance: Tensor) -> Moments:
         share = _share(variance, self.pixels)
         return Moments(mean, variance, power.of_error(mean, self.frequencies.variance, share))
