@@ -63,7 +63,7 @@ def test_a_planted_spectrum_is_recovered_and_can_be_sampled_and_passed_back():
     flat = torch.full((128, 128), 100.0)
     drawn = torch.fft.rfft2(model.sample(flat, torch.Generator().manual_seed(0)) - flat).abs()
     assert drawn[27, 19] > 3 * drawn.median()
-    assert psnr(sp.denoise(y, noise=model, method=ONE_VIEW).image, CLEAN) > psnr(y, CLEAN) + 3
+    assert psnr(sp.denoise(y, noise=model, method=ONE_VIEW).image, CLEAN) > psnr(y, CLEAN) + 5
 
 
 def test_a_told_kernel_is_used_at_every_frequency():

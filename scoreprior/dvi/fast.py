@@ -61,14 +61,17 @@ class CoordinateAscent(Optimiser):
         objective, least = noise.cost(y, x), x.variance
         yield _step(y, q, x, noise, profile, objective)
 
-        for _ in range(1, self.steps if profile.inferred else 0):
+        for sweep in range(1, self.steps if profile.inferred else 0):
             new_noise = noise.updated(y, x, first, self.alpha)
-            if new_noise.heavy_tailed and not noise.heavy_tailed:
-                # The profile took impulses for a higher level, and the residual would confirm it.
-                first = Noise.of_profile(infer(new_noise.without_impulses(y, x.mean)))
-                new_noise = noise.updated(y, x, first, self.alpha)
             if noise.distance(new_noise) < self.tolerance:
                 return
+            if sweep == 1:
+                # The profile took the outliers for more noise everywhere. The pass then smoothed
+                # texture, so the residual would confirm that, and the profile is inferred again.
+                again = Noise.of_profile(infer(new_noise.without_outliers(y, x.mean)))
+                refitted = noise.updated(y, x, again, self.alpha)
+                if refitted.cost(y, x) < noise.cost(y, x):
+                    first, new_noise = again, refitted
             q = self._image(priors, y, x.mean, new_noise, profile)
             new_x = new_noise.moments(*elbo.fuse(q))
             # E log p(x) has no value. But q(x) is optimal for each noise, so the whole objective

@@ -15,6 +15,7 @@ from scoreprior.dvi.elbo import Hyperprior, Q
 from scoreprior.images.filters import wide_blur
 from scoreprior.noise import power
 from scoreprior.noise.profile import NoiseProfile
+from scoreprior.tweedie import annealed
 
 GAUSSIAN = 1000.0  # an alpha so large that the precision is all but fixed
 PEAKED = 16.0  # a frequency's alpha: chance hardly moves its power, and a line or a peak does
@@ -80,10 +81,6 @@ class Noise(NamedTuple):
             Precision.around(profile.power().clamp(min=power.FLOOR), PEAKED),
         )
 
-    @property
-    def heavy_tailed(self) -> bool:
-        return bool(self.pixels.p.alpha < GAUSSIAN)
-
     def moments(self, mean: Tensor, variance: Tensor) -> Moments:
         share = _share(variance, self.pixels)
         return Moments(mean, variance, power.of_error(mean, self.frequencies.variance, share))
@@ -98,6 +95,11 @@ class Noise(NamedTuple):
             typical = _rate(r, noise.pixels.typical, alpha, pool).minimum(first.pixels.typical)
             noise = noise._with_pixels(Precision.around(typical, alpha).given(r), y, x, first)
         return noise
+
+    def without_outliers(self, y: Tensor, mean: Tensor) -> Tensor:
+        """y, with its impulses, lines and peaks brought down to the typical noise."""
+        y, level = self.without_impulses(y, mean), self.pixels.typical.sqrt()
+        return annealed(y, mean, level, self.frequencies.observed, self.frequencies.typical)
 
     def without_impulses(self, y: Tensor, mean: Tensor) -> Tensor:
         """y, with each pixel's noise brought down to the typical variance."""

@@ -14,8 +14,9 @@ from torch import Tensor
 
 from scoreprior.images.filters import sample_blocks
 from scoreprior.noise import Gamma, Gaussian, NoiseModel, PlusGaussian, Poisson, Rayleigh
-from scoreprior.noise.kernels import SMALLEST_RESPONSE
+from scoreprior.noise.kernels import GRID, SMALLEST_IN_NOISE
 from scoreprior.noise.observation import Observation
+from scoreprior.noise.power import resized
 from scoreprior.noise.response import look_up
 from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
 
@@ -90,14 +91,13 @@ def _kernel(noise: Tensor) -> np.ndarray | None:
 
 def _kernel_of(power: Tensor) -> np.ndarray | None:
     """One of unit energy, as large as a tile, that gives white noise this power."""
-    mean = ((power[0] + 2 * power[1]) / 3).double().cpu()
+    brightness, colour = resized(power, torch.Size(max(GRID, side) for side in power.shape[1:]))
+    mean = ((brightness + 2 * colour) / 3).cpu().double()
     if mean.std() < COLOURED:
         return None
     response = mean.sqrt()
-    response = response.clamp(min=3 * SMALLEST_RESPONSE * float(response.max()))
-    down, across = (1 - 2 * torch.fft.fftfreq(side).abs() for side in response.shape)
-    # Under a triangular window, the response stays positive between these frequencies too.
-    taps = torch.fft.fftshift(torch.fft.ifft2(response).real * down[:, None] * across)
+    response = response.clamp(min=2 * SMALLEST_IN_NOISE * float(response.max()))
+    taps = torch.fft.fftshift(torch.fft.ifft2(response).real)
     return (taps / taps.norm()).numpy()
 
 

@@ -35,7 +35,9 @@ class Gaussian(Unbiased):
         require("slope", self.slope, or_zero=True)
         object.__setattr__(self, "sigma", _number_or_map(self.sigma, or_zero=self.slope > 0))
         if self.kernel is not None:
-            object.__setattr__(self, "kernel", kernels.as_kernel(self.kernel))
+            object.__setattr__(
+                self, "kernel", kernels.as_kernel(self.kernel, kernels.SMALLEST_IN_NOISE)
+            )
         if self.curve is not None:
             object.__setattr__(self, "curve", _as_curve(self.curve))
 

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from scoreprior.noise import kernels
+from scoreprior.noise.kernels import GRID
 
 RADIUS = 4
-GRID = 240
 
 
 def correlations(noise: Tensor) -> Tensor:
