@@ -13,6 +13,7 @@ from scoreprior.priors.base import Prior
 from scoreprior.priors.method import Method, Tile, one_pass
 
 DRAW_STEPS = 8
+SPREADING = 50  # blurs that carry the mean smoothly into holes, which start as flat squares
 FAINTEST = 0.3  # of the noise's std: where a draw's annealing ends
 
 
@@ -49,6 +50,9 @@ def draw(
     and asks the prior again.
     """
     mean, std = posterior
+    if missing is not None:
+        for _ in range(SPREADING):
+            mean = binomial(mean).where(missing, mean)
     old, level = noise.power().clamp(min=1e-6), noise.level + 1e-12
     peak = float(old.max())
     colours = power.periodogram(mean - binomial(mean)).mean((1, 2), keepdim=True) + 1e-30
