@@ -71,3 +71,10 @@ def test_the_gradient_agrees_with_a_finite_difference():
 def test_draws_of_odd_images_stay_near_them(image, method):
     draw = sp.denoise(image, method=method).sample(1)[0]
     assert np.abs(draw - image).max() <= 0.6 * np.ptp(image) + 1e-3
+
+
+def test_a_std_that_is_a_fifth_too_low_costs_little():
+    """Langevin steps rely on this, or each step's excess of noise would stay."""
+    y = np.random.default_rng(0).normal(X, 25)
+    right, low = (psnr(sp.denoise(y, noise=sp.Gaussian(std)).image, X) for std in (25, 20))
+    assert low > right - 0.3

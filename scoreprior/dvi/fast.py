@@ -36,7 +36,7 @@ class CoordinateAscent(Optimiser):
 
     steps: int = 8
     """The most steps: the start, and then sweeps."""
-    tolerance: float = 0.0003
+    tolerance: float = 0.001
     """It stops when a sweep would move less than this share of the noise's variance."""
     alpha: float = 1.0
     """The shape of a pixel's Gamma prior, if the noise has heavy tails: 2 alpha degrees of t."""

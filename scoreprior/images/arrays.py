@@ -82,6 +82,7 @@ class Canvas:
                 plane = plane.maximum((1 - strength) * given)
             plane = plane if out.is_floating_point() else _rounded(plane)
             targets[index] = plane.clamp_(*self._limits(index if bounds == "range" else None))
+            del given, plane  # before the next two are made
         if self._tensor is not None and self._missing is None:
             return out.to(self._tensor)
         array = out.cpu().numpy().astype(self._array.dtype, copy=False)
@@ -167,9 +168,10 @@ class Canvas:
 
 def _rounded(plane: Tensor) -> Tensor:
     """Whole numbers, dithered if the counts are so low that rounding would move their mean."""
-    nearest, mean = plane.round(), plane.mean()
-    if abs(nearest.mean() - mean) <= 0.004 * abs(mean) or abs(mean) > 125:
-        return nearest
+    sample = plane[:: len(plane) // 1024 | 1]  # of the rows, so that a large plane is not copied
+    mean = sample.mean()
+    if abs(sample.round().mean() - mean) <= 0.004 * abs(mean) or abs(mean) > 125:
+        return plane.round_()
     rows, columns = (torch.arange(side).to(plane) for side in plane.shape)
     return plane.add_((0.5 + 0.7548777 * rows[:, None] + 0.5698403 * columns) % 1).floor_()
 

@@ -14,6 +14,7 @@ from scipy import fft, ndimage
 import scoreprior as sp
 
 SIDE, IMAGES = 160, 2
+np.trapz = np.trapezoid  # bm3d still calls it by its old name
 
 
 def grain(rng, channels, widths):
