@@ -144,7 +144,9 @@ def _expected_power(y: Tensor, x: Moments, pixels: Precision) -> Tensor:
 
     The slowest changes are left out. There a prior mends a camera's bias, which is no noise.
     """
-    residual = power.in_stds(y - x.mean, pixels.variance.sqrt())
+    # A place with next to no noise, such as a filled gap, says nothing of the spectrum.
+    variance = pixels.variance.maximum(pixels.typical.median() / BINS)
+    residual = power.in_stds(y - x.mean, variance.sqrt())
     unexplained = _share(x.variance, pixels) * x.spread
     return power.periodogram(residual - wide_blur(residual, BINS)) + unexplained + power.FLOOR
 

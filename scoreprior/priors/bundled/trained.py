@@ -18,7 +18,7 @@ from scoreprior.priors.method import one_pass
 from scoreprior.priors.storage import Stored
 from scoreprior.priors.views import Shrunk, Turned
 
-CALIBRATION = 1.17  # scripts/validate.py asks 1.04 to 1.22 by kind, and real noise is at the top
+CALIBRATION = 1.15  # scripts/validate.py asks 1.04 to 1.22 by kind, and real noise is near the top
 ZOOMS = (0.5, 0.44, 0.38, 0.33)  # of the shrunken views
 LARGEST_CORRECTION = 6  # stds, when told the noise
 LARGEST_ENERGY = 2  # times the expected: room for chance, and for a std that was told too low
