@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint docs site space hub
@@ -28,5 +28,5 @@ $(BIN)/pip:
 
 .PRECIOUS: .venv/.%
 .venv/.%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --constraint constraints.txt --editable ".[$*]"
+	$(BIN)/pip install --editable ".[$*]"
 	touch $@
