@@ -147,7 +147,7 @@ def test_one_huge_gradient_does_not_steer_the_steps_after_it():
     usual = Random(0).normal(4, 8, 1, 1)
     for gradient in [usual] * 50 + [-1e6 * usual] + [usual] * 3:
         before = weight.clone()
-        muon_step([weight], [gradient], [velocity], torch.tensor(0.01))
+        muon_step([weight], [gradient], [velocity], 0.01)
     assert ((weight - before) * usual).sum() < 0
 
 
@@ -155,19 +155,19 @@ def test_a_stiff_weight_that_oscillates_does_not_stall_the_others():
     stiff, gentle, *velocities = torch.zeros(4, 1, 1)
     for _ in range(2000):
         gradients = 1e3 * (stiff - 0.0123), torch.full((1, 1), -0.01)
-        muon_step([stiff, gentle], gradients, velocities, torch.tensor(0.003))
+        muon_step([stiff, gentle], gradients, velocities, 0.003)
     assert min(abs(float(velocity)) for velocity in velocities) > 1e-8
     assert gentle > 3
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_a_replayed_run_learns_as_a_plain_one_does(monkeypatch):
+def test_a_compiled_run_learns_as_a_plain_one_does(monkeypatch):
     def losses():
         return list(Trainer(PriorTask([PHOTO], TINY), torch.device("cuda")).run())
 
-    replayed = losses()
-    monkeypatch.setattr(loop, "Replayed", lambda work: work)
-    assert replayed == pytest.approx(losses(), abs=0.1)
+    plain = losses()
+    monkeypatch.setattr(loop, "MIN_STEPS_TO_COMPILE", 0)
+    assert losses() == pytest.approx(plain, abs=0.1)
 
 
 @pytest.mark.parametrize("origin", [["--start", "default"], ["--full"]], ids=["start", "full"])

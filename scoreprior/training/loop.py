@@ -6,7 +6,6 @@ import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,10 +20,9 @@ from scoreprior.io.atomic import replacing
 from scoreprior.priors.storage import Stored
 from scoreprior.training.muon import muon_step
 from scoreprior.training.recipe import Recipe
-from scoreprior.training.replay import Replayed
 
 STEPS_A_ROUND = 25
-WORTH_COMPILING = 50_000  # steps
+MIN_STEPS_TO_COMPILE = 50_000
 Batch = tuple[Tensor, ...]
 
 
@@ -37,7 +35,7 @@ class Task(Dataset[Batch], ABC):
 
     simulated = False
     """Whether items are slow to make, so that a GPU needs other processes to feed it. Every step
-    must then be alike, in the shapes of its batch and in its loss, since CUDA replays the first."""
+    must then be alike, in the shapes of its batch and in its loss, so that it can be compiled."""
 
     memory = 1
     """How many rounds' items a round draws on."""
@@ -73,7 +71,7 @@ class Trainer:
     def run(self) -> Iterator[float]:
         """Train to the recipe's end, yielding the mean loss of each round of steps."""
         task, recipe, device = self.task, self.recipe, self.device
-        fed, cuda = task.simulated and device.type != "cpu", device.type == "cuda"
+        use_workers, cuda = task.simulated and device.type != "cpu", device.type == "cuda"
         first = math.ceil(self.step / STEPS_A_ROUND)
         rounds = range(max(0, first + 1 - task.memory), math.ceil(recipe.steps / STEPS_A_ROUND))
         items = DataLoader(
@@ -81,16 +79,13 @@ class Trainer:
             batch_size=None,
             generator=torch.Generator(),  # or it would draw a number from the caller's
             sampler=rounds,
-            num_workers=min(16, (os.cpu_count() or 1) - 1) if fed else 0,
-            pin_memory=fed and cuda,
+            num_workers=min(16, (os.cpu_count() or 1) - 1) if use_workers else 0,
+            pin_memory=use_workers and cuda,
         )
-        fast = placed(copy.deepcopy(self.net), device)
-        rate = torch.zeros((), device=device)
-        loss_of = partial(task.loss, fast)
-        if fed and cuda and recipe.steps > WORTH_COMPILING:
-            loss_of = partial(torch.compile(task.loss), fast)
-        learn: Callable[..., Tensor] = partial(self._learn, fast, loss_of, rate)
-        learn = Replayed(learn) if fed and cuda else learn
+        working = placed(copy.deepcopy(self.net), device)  # in the device's fastest precision
+        loss_of = task.loss
+        if task.simulated and cuda and recipe.steps > MIN_STEPS_TO_COMPILE:
+            loss_of = torch.compile(task.loss, mode="reduce-overhead")  # as CUDA graphs
         recent: deque[Batch] = deque(maxlen=task.memory)
         for index, item in zip(rounds, items, strict=True):
             recent.append(task.prepared(tuple(x.to(device, non_blocking=cuda) for x in item)))
@@ -98,8 +93,7 @@ class Trainer:
                 continue
             losses = []
             for batch in islice(task.batches(index, recent), recipe.steps - self.step):
-                rate.fill_(recipe.rate_at(self.step))
-                losses.append(learn(*batch))
+                losses.append(self._update(working, loss_of, batch))
                 self.step += 1
             loss = float(torch.stack(losses).mean())
             if not math.isfinite(loss):
@@ -131,12 +125,12 @@ class Trainer:
         return weights | {f"velocity.{n}": v for n, v in zip(weights, self.velocities, strict=True)}
 
     @torch.enable_grad()
-    def _learn(
-        self, fast: Any, loss_of: Callable[..., Tensor], rate: Tensor, *batch: Tensor
-    ) -> Tensor:
-        loss = loss_of(batch, 0 if self.task.simulated else self.step)
-        weights, working = list(self.net.parameters()), list(fast.parameters())
-        muon_step(weights, torch.autograd.grad(loss, working), self.velocities, rate)
+    def _update(self, working: Any, loss_of: Callable[..., Tensor], batch: Batch) -> Tensor:
+        """One step on the float32 weights, from the gradients of their working copy."""
+        loss = loss_of(working, batch, 0 if self.task.simulated else self.step)
+        weights, copies = list(self.net.parameters()), list(working.parameters())
+        gradients = torch.autograd.grad(loss, copies)
+        muon_step(weights, gradients, self.velocities, self.recipe.rate_at(self.step))
         with torch.no_grad():
-            torch._foreach_copy_(working, weights)
-        return loss.detach()
+            torch._foreach_copy_(copies, weights)
+        return loss.detach().clone()  # a CUDA graph writes the next loss to the same memory

@@ -19,25 +19,22 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 @torch.no_grad()
 def muon_step(
-    weights: list[Tensor],
-    gradients: tuple[Tensor, ...],
-    velocities: list[Tensor],
-    rate: Tensor,
+    weights: list[Tensor], gradients: tuple[Tensor, ...], velocities: list[Tensor], rate: float
 ) -> None:
     """Update the weights and velocities in place, orthogonalising in the gradients' precision.
 
     The `_foreach` calls work on all tensors at once, which a GPU needs to stay busy.
     """
-    ahead = [torch.empty_like(velocity) for velocity in velocities]
-    torch._foreach_copy_(ahead, gradients)
-    torch._foreach_div_(ahead, get_total_norm(ahead) + 1e-30)  # so no batch outweighs the others
-    torch._foreach_lerp_(velocities, ahead, 1 - MOMENTUM)
-    torch._foreach_lerp_(ahead, velocities, MOMENTUM)
+    nesterov = [torch.empty_like(velocity) for velocity in velocities]
+    torch._foreach_copy_(nesterov, gradients)
+    torch._foreach_div_(nesterov, get_total_norm(nesterov) + 1e-30)  # so that no batch dominates
+    torch._foreach_lerp_(velocities, nesterov, 1 - MOMENTUM)
+    torch._foreach_lerp_(nesterov, velocities, MOMENTUM)
     torch._foreach_mul_(weights, 1 - rate * DECAY)
-    alike: dict[torch.Size, list[int]] = {}
+    by_shape: dict[torch.Size, list[int]] = {}
     for index, weight in enumerate(weights):
-        alike.setdefault(weight.shape, []).append(index)
-    for group in alike.values():
-        stack = torch.stack([ahead[index].movedim(1, -1) for index in group])
+        by_shape.setdefault(weight.shape, []).append(index)
+    for group in by_shape.values():
+        stack = torch.stack([nesterov[index].movedim(1, -1) for index in group])
         updates = orthogonalise(stack.flatten(2).to(gradients[0])).view(stack.shape).float() * rate
         torch._foreach_sub_([weights[index] for index in group], updates.movedim(-1, 2).unbind())
