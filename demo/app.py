@@ -9,7 +9,7 @@ from scoreprior_demo.page import NOTEBOOKS
 from scoreprior_demo.sources import MOST_MEGABYTES, Offer
 
 import scoreprior as sp
-from scoreprior.io.reading import image_files
+from scoreprior.io.folders import image_files
 
 STATIC = Path(__file__).with_name("static")
 # Gradio confines a style sheet to the inside of the page's frame. These rules are for the frame.

@@ -46,6 +46,20 @@ def test_a_folder_of_raw_files_alone_fails_and_names_them(capsys):
     assert "skipped a.CR3" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("options", [[], ["--noise", "gaussian:20"]], ids=["prior", "score"])
+def test_training_names_the_images_that_it_cannot_read(options, capsys):
+    Image.fromarray(NOISY).save("a.png")
+    save("more/b.ppm", ".cache/too_small.png")
+    touch("c.NEF", "notes.txt", ".cache/index")
+    assert main(["train", ".", "-o", "mine", "--steps", "1", "--batch", "1", *options]) == 0
+    notes = [line for line in capsys.readouterr().err.splitlines() if "scoreprior: " in line]
+    assert notes[:-1] == [
+        f"scoreprior: skipped {name} in .: not named as a format that is read"
+        for name in ("c.NEF", Path("more/b.ppm"))
+    ]
+    assert notes[-1].endswith("see docs/other-formats.md")
+
+
 def test_a_number_marks_a_result_only_beside_those_before_it(capsys):
     originals = ["f_denoised_01", "scan_denoised_2019", "scan_denoised_2020"]
     save(*(f"{name}.png" for name in originals), "scan_denoised.png")
@@ -171,6 +185,7 @@ def test_the_result_of_a_namesake_is_not_taken_for_done(capsys):
         ("NOISY/01_NOISY_SRGB.png", "GT/01_GT_SRGB.png"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:skipped a_denoised.png")
 def test_evaluate_takes_a_noisy_folder_beside_a_clean_one(noisy, clean, capsys):
     save(noisy, Path(noisy).with_name("a_denoised.png"), "overview.png")
     save(clean, pixels=CLEAN)
@@ -193,6 +208,7 @@ def test_a_file_without_a_partner_in_the_other_folder_is_named():
 
 def test_evaluate_names_the_files_that_it_leaves_out(capsys):
     save("a_noisy.png", "a_clean.png", "b_real.png", "b_mean.png", "c_noisy.ppm", "c_clean.ppm")
-    assert list(find_pairs(Path())) == ["a"]
-    err = capsys.readouterr().err
+    assert main(["evaluate", "."]) == 0
+    out, err = capsys.readouterr()
+    assert [line.split()[4] for line in out.splitlines()[1:]] == ["a", "mean"]
     assert "skipped b_mean.png, b_real.png" in err and "skipped c_clean.ppm, c_noisy.ppm" in err

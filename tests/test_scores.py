@@ -179,7 +179,8 @@ def test_the_command_line_fits_saves_and_uses_a_score(folder, capsys):
     assert psnr(same, tifffile.imread("out.tif")) > 50
 
     tifffile.imwrite("noisy/a_denoised.tif", same)
-    assert len(score_task("noisy", model).images) == 1
+    with pytest.warns(UserWarning, match="skipped a_denoised.tif in noisy: named as a result"):
+        assert len(score_task("noisy", model).images) == 1
     Path("noisy/a_denoised.tif").unlink()
 
     assert main(["denoise", "noisy/a.tif", "--prior", "s", "--std"]) == 1

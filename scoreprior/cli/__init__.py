@@ -17,7 +17,7 @@ def main(argv: list[str] | None = None) -> int:
     for decoder in ("tifffile", "imagecodecs"):  # the reader turns what matters into errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", category=UserWarning, module="PIL")
-    warnings.formatwarning = lambda message, *_, **__: f"scoreprior: {message}\n"
+    warnings.showwarning = lambda message, *_, **__: say(str(message))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     try:
         failures = import_module(f"scoreprior.cli.{arguments.command}").run(arguments) or []

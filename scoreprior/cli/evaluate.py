@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from skimage.metrics import structural_similarity
 
-from scoreprior.cli.inputs import originals, say_skipped
 from scoreprior.cli.options import denoise_options
 from scoreprior.denoising import denoise
 from scoreprior.io.files import denoise_picture
+from scoreprior.io.folders import originals, warn_skipped
 from scoreprior.io.names import SUFFIXES, plain_stem
 from scoreprior.io.picture import Picture
 from scoreprior.io.reading import read
@@ -55,7 +55,7 @@ def find_pairs(folder: Path) -> dict[str, tuple[Path, Path]]:
     elif folder.is_dir():
         images = originals(folder) if images else []
         unpaired = [path for path in images if _role(path) not in ("noisy", "clean")]
-        say_skipped(folder, unpaired, "not named NAME_noisy or NAME_clean")
+        warn_skipped(folder, unpaired, "not named NAME_noisy or NAME_clean")
         noisy, clean = (
             _by_name([path for path in images if _role(path) == role], _name_before_role)
             for role in ("noisy", "clean")

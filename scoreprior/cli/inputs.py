@@ -1,15 +1,14 @@
-"""Which files a command works on. Any that may be an image and is left out gets a line."""
+"""From the names, folders and wildcards on the command line to the files to denoise."""
 
 import glob
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from scoreprior.cli import say
-from scoreprior.io.names import OTHER_FORMATS, SUFFIXES, is_other_format, is_result
-from scoreprior.io.reading import image_files, software
-
-NO_IMAGES = {".txt", ".md", ".json", ".csv", ".xml", ".xmp", ".aae", ".ini", ".db", ".log", ".py"}
+from scoreprior.io.folders import originals
+from scoreprior.io.names import is_result
+from scoreprior.io.reading import software
 
 
 def find_sources(inputs: Iterable[Path]) -> tuple[dict[str, Path], list[str]]:
@@ -42,24 +41,3 @@ def _matches(pattern: Path) -> list[Path]:
         return [pattern]
     found = glob.glob(str(pattern).replace("[", "[[]"))  # noqa: PTH207, as it may be absolute
     return sorted(map(Path, found)) or [pattern]
-
-
-def originals(folder: Path) -> list[Path]:
-    """A folder's images, less earlier results. Says what it skips that may be an image too."""
-    known = SUFFIXES | NO_IMAGES
-    others = [f for f in folder.glob("[!.]*") if f.suffix.lower() not in known and f.is_file()]
-    say_skipped(folder, others, "not named as a format that is read")
-    if any(map(is_other_format, others)):
-        say(OTHER_FORMATS)
-    images = image_files(folder)
-    results = set(filter(is_result, images))
-    say_skipped(folder, results, "named as a result")
-    return [image for image in images if image not in results]
-
-
-def say_skipped(folder: Path, files: Collection[Path], reason: str) -> None:
-    """One line for each kind of file, with a few names."""
-    for suffix in sorted({file.suffix.lower() for file in files}):
-        names = sorted(file.name for file in files if file.suffix.lower() == suffix)
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        say(f"skipped {', '.join(names[:3])}{more} in {folder}: {reason}")

@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from scoreprior.io import exif
-from scoreprior.io.names import OTHER_FORMATS, SUFFIXES, is_other_format
+from scoreprior.io.names import OTHER_FORMATS, is_other_format
 from scoreprior.io.picture import (
     CHANNELS,
     MOST_PIXELS,
@@ -68,15 +68,6 @@ def software(path: Path) -> str | None:
         with tifffile.TiffFile(path) as tiff:
             return tiff.pages.first.software
     return None
-
-
-def image_files(folder: Path, recursive: bool = False) -> list[Path]:
-    """The images in a folder, by suffix and in order, without hidden files."""
-    paths = folder.glob("**/[!.]*" if recursive else "[!.]*")
-    found = sorted(path for path in paths if path.suffix.lower() in SUFFIXES and path.is_file())
-    if not found:
-        raise ValueError(f"found no images in {folder}")
-    return found
 
 
 def _open(path: Path) -> ImageFile.ImageFile:

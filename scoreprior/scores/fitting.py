@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from scoreprior.images.arrays import Canvas, ChannelAxis
 from scoreprior.images.devices import choose_device
-from scoreprior.io.names import is_result
-from scoreprior.io.reading import image_files, read
+from scoreprior.io.folders import originals
+from scoreprior.io.reading import read
 from scoreprior.noise import NoiseModel
 from scoreprior.priors.bundled.score import Score
 from scoreprior.scores.losses import AR_DAE
@@ -79,8 +79,7 @@ def _tensors(images: Any, channel_axis: ChannelAxis) -> Iterator[Tensor]:
     """Each (C, H, W) image, in its own units."""
     if isinstance(images, str | os.PathLike):
         path = Path(images)
-        found = image_files(path, recursive=True) if path.is_dir() else []
-        for file in [f for f in found if not is_result(f)] if found else [path]:
+        for file in originals(path, recursive=True) if path.is_dir() else [path]:
             for page in read(file).pages:
                 for group in page.groups():
                     yield from _tensors(group, -1)

@@ -10,8 +10,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from scoreprior.images.devices import choose_device
+from scoreprior.io.folders import image_files
 from scoreprior.io.picture import Page
-from scoreprior.io.reading import image_files, read
+from scoreprior.io.reading import read
 from scoreprior.io.rendering import has_white, is_almost_black, plain, to_depth
 from scoreprior.priors.storage import occupied
 from scoreprior.training.loop import Task, Trainer

@@ -18,7 +18,7 @@ from scoreprior import course
 from scoreprior.cli.evaluate import psnr
 from scoreprior.cli.options import parse_noise
 from scoreprior.io.atomic import replacing
-from scoreprior.io.reading import image_files
+from scoreprior.io.folders import image_files
 from scoreprior.noise import kernels
 from scoreprior.noise.stabilising import Stabiliser
 
