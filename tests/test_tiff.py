@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from conftest import CLEAN, NOISY, psnr
+from conftest import CLEAN, KERNEL, NOISY, psnr
 from PIL import Image
 
 import scoreprior as sp
@@ -68,6 +68,53 @@ def test_planes_of_sixteen_bits_are_not_compressed_as_imagej_would_misread_them(
     tifffile.imwrite("in.tif", np.uint16(BANDS[:3]), photometric="rgb", planarconfig="separate")
     with tifffile.TiffFile(sp.denoise_file("in.tif")) as out:
         assert out.pages[0].compression == tifffile.COMPRESSION.NONE
+
+
+def many_tiny_pages():
+    """With the gain of each. Dim, bright and offset pages alternate, and two have gaps."""
+    pages = np.float64([NOISY[i : i + 24, 2 * i : 2 * i + 24, 1] for i in range(60)])
+    gains = np.resize([1, 1e-6, 1], 60)[:, None, None]
+    pages = pages * gains + np.resize([0, 0, 1e9], 60)[:, None, None]
+    pages[3, :4], pages[6, :4] = np.nan, -9999
+    return pages, gains
+
+
+def test_many_tiny_pages_share_passes_and_each_comes_out_as_it_does_alone(monkeypatch):
+    pages, gains = many_tiny_pages()
+    alone = [sp.denoise(page) for page in pages]
+    passes, given = [], sp.TrainedPrior.given
+    monkeypatch.setattr(sp.TrainedPrior, "given", lambda *a: passes.append(1) or given(*a))
+    tifffile.imwrite("in.tif", pages)
+    out = tifffile.imread(sp.denoise_file("in.tif", std="std.tif"))
+    assert len(passes) < len(pages) / 3
+    assert np.array_equal(out[[3, 6], :4], pages[[3, 6], :4], equal_nan=True)
+    for found, name in ((out, "image"), (tifffile.imread("std.tif"), "std")):
+        errors = (found - [getattr(result, name) for result in alone]) / gains
+        by_page = np.nanmean(np.abs(errors), (1, 2))  # beside noise with a std of 20
+        assert by_page.max() < 1 and np.median(by_page) < 0.3
+
+
+def test_each_of_many_tiny_pages_gets_its_own_spectrum_of_a_mixed_noise():
+    noise = sp.PlusGaussian(sp.Filtered(sp.Gamma(26), KERNEL), 10)
+    pages = np.float32([NOISY[i : i + 24, 2 * i : 2 * i + 24, 1] for i in range(32)])
+    tifffile.imwrite("in.tif", pages)
+    out = tifffile.imread(sp.denoise_file("in.tif", noise=noise))
+    assert np.array_equal(out, [sp.denoise(page, noise=noise).image for page in pages])
+
+
+def test_many_tiny_colour_pages_with_a_further_band_keep_their_places_and_gaps():
+    pages = np.uint16([np.dstack([COLOUR, GREY[::-1]]) for _ in range(20)]) + 1
+    pages += np.arange(20, dtype=np.uint16)[:, None, None, None]
+    pages[7, :4] = 0
+    layout = {"photometric": "rgb", "extrasamples": [0], "extratags": [(42113, "s", 0, "0")]}
+    tifffile.imwrite("in.tif", pages, **layout)
+    out = tifffile.imread(sp.denoise_file("in.tif", noise=sp.Gaussian(20)))
+    assert np.array_equal(out == 0, pages == 0)
+    for number in (0, 7, 19):
+        page = np.ma.masked_equal(pages[number], 0)
+        for bands in (slice(3), slice(3, 4)):
+            alone = sp.denoise(page[..., bands], noise=sp.Gaussian(20)).image
+            assert np.abs(out[number, ..., bands] - alone.astype(float)).mean() < 0.3
 
 
 def cut(name, length):

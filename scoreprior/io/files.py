@@ -3,6 +3,7 @@
 import os
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -72,15 +73,16 @@ def checked_targets(
 
 def denoise_picture(picture: Picture, std: bool = True, **options: Any) -> tuple[Picture, Picture]:
     """The denoised picture, and its std as a picture of floats: no pages if there is no std."""
-    from scoreprior.denoising import denoise  # here, so that a refusal does not wait for torch
+    from scoreprior.io.batching import denoise_each  # here, so that a refusal needs no torch
 
+    groups = [geotiff.masked(page).groups() for page in picture.pages]
+    results = iter(denoise_each(list(chain(*groups)), std, **options))
     pages, stds = [], []
-    for page in picture.pages:
-        groups = geotiff.masked(page).groups()
-        results = [denoise(group, channel_axis=-1, **options) for group in groups]
-        pixels, spread = _joined([result.image for result in results]), None
-        if std and results[0].std is not None:
-            spread = _joined([result.std for result in results])
+    for page, images in zip(picture.pages, groups, strict=True):
+        means, spreads = zip(*islice(results, len(images)), strict=True)
+        pixels, spread = _joined(means), None
+        if spreads[0] is not None:
+            spread = _joined(spreads)
             stds.append(float_twin(page, spread))
         geotiff.restore_gaps(page, pixels, spread)
         pages.append(replace(page, pixels=pixels))
@@ -100,5 +102,5 @@ def save_all(results: tuple[Picture, ...], formats: dict[Path, str]) -> None:
         raise type(error)(f"cannot write {targets}: {error.strerror or error}") from error
 
 
-def _joined(groups: list[np.ndarray]) -> np.ndarray:
+def _joined(groups: tuple[np.ndarray, ...]) -> np.ndarray:
     return np.asarray(groups[0] if len(groups) == 1 else np.dstack(groups))
