@@ -33,6 +33,21 @@ plugins:
             show_bases: false
 nav:
   - Getting started: index.md
+  - Manual:
+      - The demo: demo.md
+      - Python: python.md
+      - Files and the command line: files.md
+      - Noise models: noise.md
+      - Learned scores: scores.md
+      - ScoreDVI: scoredvi.md
+      - The bundled prior: prior.md
+  - How to:
+      - Your own noise model: own-noise.md
+      - Your own prior: own-prior.md
+      - DICOM, NIfTI, FITS and raw: other-formats.md
+      - Rerun the papers' experiments: experiments.md
+      - Deploy the Space: space.md
+      - Working on scoreprior: development.md
   - The course:
       - 0. Five minutes: course/00_five_minutes.md
       - 1. Tweedie's formula: course/01_tweedie.md
@@ -50,19 +65,6 @@ nav:
       - 13. Inside the net: course/13_inside_the_net.md
       - Equations: equations.md
       - Errata: errata.md
-  - Manual:
-      - The demo: demo.md
-      - Python: python.md
-      - Files and the command line: files.md
-      - Noise models: noise.md
-      - Learned scores: scores.md
-      - ScoreDVI: scoredvi.md
-      - The bundled prior: prior.md
-  - How to:
-      - Your own noise model: own-noise.md
-      - Your own prior: own-prior.md
-      - DICOM, NIfTI, FITS and raw: other-formats.md
-      - Deploy the Space: space.md
   - Reference:
       - API: api.md
       - Architecture: architecture.md
