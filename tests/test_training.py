@@ -120,7 +120,7 @@ def test_the_estimator_learns():
 def test_drift_widens_the_std_and_leaves_the_mean():
     clean, drift = torch.zeros(2, 1, 1, 1), torch.tensor([0.1, 0.3]).view(2, 1, 1, 1)
     mean, std = torch.zeros(()).requires_grad_(), drift.square().mean().sqrt().requires_grad_()
-    loss = posterior_loss(mean.expand_as(clean), std.expand_as(clean), clean, drift)
+    loss = posterior_loss(mean.expand_as(clean), std.expand_as(clean), clean, drift, 0)
     assert [float(g) for g in torch.autograd.grad(loss, (mean, std))] == pytest.approx(
         [0, 0], abs=1e-4
     )
@@ -130,7 +130,7 @@ def test_the_loss_is_least_at_the_posterior_mean_and_std():
     """The posterior is skewed and differs from crop to crop, which would fool a log-MSE loss."""
     clean = torch.tensor([0.0, 0, 0, 0.8]).view(4, 1, 1, 1)
     mean, std = clean.mean().requires_grad_(), clean.std(correction=0).requires_grad_()
-    loss = posterior_loss(mean.expand_as(clean), std.expand_as(clean), clean)
+    loss = posterior_loss(mean.expand_as(clean), std.expand_as(clean), clean, 0, 0)
     assert [float(g) for g in torch.autograd.grad(loss, (mean, std))] == pytest.approx(
         [0, 0], abs=1e-4
     )

@@ -4,9 +4,9 @@ import math
 import re
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from skimage.metrics import structural_similarity
@@ -22,24 +22,20 @@ from scoreprior.io.rendering import has_white, white
 
 SSIM_WINDOW = 11
 CLEAN_FOLDERS = ("clean", "gt", "ground_truth", "groundtruth")
-
-
-class Metrics(NamedTuple):
-    noisy_psnr: float
-    psnr: float
-    ssim: float
-    seconds: float
+ROW = "{:8.2f} {:8.2f} {:7.4f} {:8.3f}  {}"
+type Metrics = tuple[float, float, float, float]  # PSNR before and after, SSIM and seconds
 
 
 def run(arguments: Namespace) -> None:
-    row = "{:8.2f} {:8.2f} {:7.4f} {:8.3f}  {}"
+    options, pairs = denoise_options(arguments), find_pairs(arguments.folder)
+    denoise(np.eye(16), device=arguments.device)  # so that no pair's time includes loading the net
     table: list[Metrics] = []
-    for name, metrics in evaluate(arguments.folder, **denoise_options(arguments)):
-        if not table:
+    for name, paths in pairs.items():
+        table.append(measure(*paths, **options))
+        if len(table) == 1:
             print("noisy dB       dB    SSIM  seconds  image")
-        table.append(metrics)
-        print(row.format(*metrics, name), flush=True)
-    print(row.format(*np.mean(table, axis=0), f"mean of {len(table)}"))
+        print(ROW.format(*table[-1], name), flush=True)
+    print(ROW.format(*np.mean(table, axis=0), f"mean of {len(table)}"))
 
 
 def find_pairs(folder: Path) -> dict[str, tuple[Path, Path]]:
@@ -96,27 +92,20 @@ def _by_name(paths: list[Path], name_of: Callable[[Path], str]) -> dict[str, Pat
     return found
 
 
-def evaluate(folder: Path, **options: Any) -> Iterator[tuple[str, Metrics]]:
-    """Each pair's name and metrics. The time is that of denoising alone, with the net loaded."""
-    pairs = find_pairs(folder)
-    denoise(np.eye(16), device=options.get("device"))
-    for name, paths in pairs.items():
-        noisy, clean = map(read, paths)
-        layouts = [[(p.pixels.shape, p.pixels.dtype) for p in x.pages] for x in (noisy, clean)]
-        if len({*layouts[0], *layouts[1]}) > 1 or layouts[0] != layouts[1]:
-            raise ValueError(f"{paths[0]} and {paths[1]} differ in size, channels or depth")
-        if any(np.isnan(page.pixels).any() for page in noisy.pages + clean.pages):
-            raise ValueError(f"{paths[0]} or {paths[1]} holds NaN, which cannot be scored")
-        start = time.perf_counter()
-        result, _ = denoise_picture(noisy, std=False, **options)
-        seconds = time.perf_counter() - start
-        pixels = clean.pages[0].pixels
-        y, estimate, x = map(_planes, (noisy, result, clean))
-        peak = white(pixels) if has_white(pixels) else float(np.ptp(x)) or 1.0
-        yield (
-            name,
-            Metrics(psnr(y, x, peak), psnr(estimate, x, peak), ssim(estimate, x, peak), seconds),
-        )
+def measure(noisy_file: Path, clean_file: Path, **options: Any) -> Metrics:
+    noisy, clean = read(noisy_file), read(clean_file)
+    layouts = {(page.pixels.shape, page.pixels.dtype) for page in noisy.pages + clean.pages}
+    if len(layouts) > 1 or len(noisy.pages) != len(clean.pages):
+        raise ValueError(f"{noisy_file} and {clean_file} differ in size, channels or depth")
+    if any(np.isnan(page.pixels).any() for page in noisy.pages + clean.pages):
+        raise ValueError(f"{noisy_file} or {clean_file} holds NaN, which cannot be scored")
+    start = time.perf_counter()
+    result, _ = denoise_picture(noisy, std=False, **options)
+    seconds = time.perf_counter() - start
+    pixels = clean.pages[0].pixels
+    y, estimate, x = map(_planes, (noisy, result, clean))
+    peak = white(pixels) if has_white(pixels) else float(np.ptp(x)) or 1.0
+    return psnr(y, x, peak), psnr(estimate, x, peak), ssim(estimate, x, peak), seconds
 
 
 def _planes(picture: Picture) -> np.ndarray:

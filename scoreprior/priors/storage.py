@@ -114,15 +114,7 @@ def explaining(name: str | Path) -> Iterator[None]:
     """Turn whatever a damaged folder raises into one line that names it."""
     try:
         yield
-    except (
-        OSError,
-        LookupError,
-        AttributeError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-        safetensors.SafetensorError,
-    ) as error:
+    except Exception as error:  # each library has its own errors for a damaged file
         missing = isinstance(error, KeyError)
         reason = f"{CONFIG} lacks {error}" if missing else " ".join(str(error).split())
         raise ValueError(

@@ -92,13 +92,8 @@ class ScoreTask(Task):
 
     def _batch(self, rng: Random) -> Tensor:
         count = max(1, round(self.recipe.batch * min(1, CROP / self.side)))
-        crops = []
-        for image in rng.choices(self.images, self.areas, k=count):
-            top, left = (rng.randint(0, length - self.side) for length in image.shape[1:])
-            crop = image[:, top : top + self.side, left : left + self.side]
-            crop = crop.flip([axis for axis in (1, 2) if rng.chance(0.5)])
-            crops.append(crop.mT if rng.chance(0.5) else crop)
-        batch = torch.stack(crops)
+        images = rng.choices(self.images, self.areas, k=count)
+        batch = torch.stack([rng.crop(image, self.side) for image in images])
         return batch + self.whiten(self.added * rng.normal(*batch.shape))
 
 

@@ -9,11 +9,7 @@ STD_WEIGHT = 0.15
 
 
 def posterior_loss(
-    mean: Tensor,
-    std: Tensor,
-    clean: Tensor,
-    drift: Tensor | float = 0,
-    rounding: Tensor | float = 0,
+    mean: Tensor, std: Tensor, clean: Tensor, drift: Tensor | float, rounding: Tensor | float
 ) -> Tensor:
     """Each crop's MSE over its predicted variance, plus the Gaussian likelihood of its errors.
 

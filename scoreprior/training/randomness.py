@@ -21,6 +21,13 @@ class Random(random.Random):
         """A number whose logarithm is uniform."""
         return math.exp(self.uniform(math.log(low), math.log(high)))
 
+    def crop(self, image: Tensor, side: int) -> Tensor:
+        """A square of a (C, H, W) image, in any of its eight orientations."""
+        top, left = (self.randint(0, length - side) for length in image.shape[1:])
+        square = image[:, top : top + side, left : left + side]
+        square = square.flip([axis for axis in (1, 2) if self.chance(0.5)])
+        return square.mT if self.chance(0.5) else square
+
     def normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self.generator)
 

@@ -26,6 +26,10 @@ def quantise(x: Tensor) -> Tensor:
     return (x.clamp(0, 1) * 255).round() / 255
 
 
+def from_pillow(image: Image.Image) -> Tensor:
+    return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1).contiguous() / 255
+
+
 def jpeg(x: Tensor, rng: Random, quality: int) -> Tensor:
     """A trip through JPEG, half the time with its block grid shifted, as after cropping."""
     top, left = (rng.randrange(16), rng.randrange(16)) if rng.chance(0.5) else (0, 0)
@@ -35,10 +39,7 @@ def jpeg(x: Tensor, rng: Random, quality: int) -> Tensor:
     Image.fromarray(pixels).save(
         file, "JPEG", quality=quality, subsampling=rng.choice([0, 1, 2, 2])
     )
-    return (
-        torch.from_numpy(np.array(Image.open(file)))[top:, left:].permute(2, 0, 1).contiguous()
-        / 255
-    )
+    return from_pillow(Image.open(file))[:, top:, left:].contiguous()
 
 
 def tone_curves(rng: Random) -> tuple[Curve, Curve]:

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from scoreprior.training.randomness import Random
+from scoreprior.training.simulation.cameras import from_pillow
 
 
 def drawing(side: int, rng: Random) -> Tensor:
@@ -43,7 +44,7 @@ def drawing(side: int, rng: Random) -> Tensor:
             (pen.ellipse if kind == 3 else pen.rectangle)(
                 [(x, y), corners[0]], fill, outline, width
             )
-    return torch.from_numpy(np.array(canvas.reduce(zoom))).permute(2, 0, 1).contiguous() / 255
+    return from_pillow(canvas.reduce(zoom))
 
 
 def page(side: int, rng: Random) -> Tensor:
@@ -56,11 +57,10 @@ def page(side: int, rng: Random) -> Tensor:
     letters = string.ascii_lowercase * 3 + string.printable[:75] + " " * 25
     for top in range(-rng.randrange(size), side, round(size * rng.uniform(1, 1.6))):
         pen.text((-2, top), "".join(rng.choices(letters, k=2 * side // size)), 255, font)
-    share = torch.from_numpy(np.array(canvas)) / 255
+    share = from_pillow(canvas)
     share = 1 - share if rng.chance(0.2) else share
-    return (torch.tensor(paper).float().view(3, 1, 1) * (1 - share) + ink * share).clamp(
-        0, 255
-    ) / 255
+    printed = torch.tensor(paper).float().view(3, 1, 1) * (1 - share) + ink * share
+    return printed.clamp(0, 255) / 255
 
 
 def _gradients(size: int, rng: Random) -> np.ndarray:

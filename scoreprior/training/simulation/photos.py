@@ -18,10 +18,7 @@ SIZE = 192
 def view(photo: Tensor, rng: Random, zoom: float) -> Tensor:
     """A random square of the photo, enlarged `zoom` times, turned and recoloured."""
     side = min(round(SIZE / zoom), *photo.shape[1:])
-    top, left = (rng.randint(0, length - side) for length in photo.shape[1:])
-    x = photo[:, top : top + side, left : left + side].contiguous() / 255
-    x = x.flip([axis for axis in (1, 2) if rng.chance(0.5)])
-    x = x.mT.contiguous() if rng.chance(0.5) else x
+    x = rng.crop(photo, side).contiguous() / 255
     if side > SIZE and rng.chance(0.15):  # shrunk without smoothing
         x = functional.interpolate(x[None], (SIZE, SIZE))[0]
     elif side != SIZE:

@@ -60,11 +60,8 @@ def sparse(photos: Photos, rng: Random) -> Tensor:
     x = 0.1 * (1 + rng.choice([0, 0.3]) * slow_field(1, rng).tanh()).expand(channels, -1, -1)
     if rng.chance(0.3):
         x = x * (0.3 + soft(photos, rng).mean(0))
-    width, brightest, edge = (
-        rng.scale(0.8, 6),
-        rng.scale(0.2, 300),
-        rng.choice([0, 0, 1, 20, 20]),
-    )
+    width, brightest = rng.scale(0.8, 6), rng.scale(0.2, 300)
+    edge = rng.choice([0, 0, 1, 20, 20])
     for _ in range(round(rng.scale(1, 30))):
         distance = (ROWS - rng.uniform(0, SIZE)).hypot(COLUMNS - rng.uniform(0, SIZE))
         if edge:
