@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from scoreprior_demo import crowd
 
-from scoreprior.io.atomic import replacing
+from scoreprior.io.atomic import atomic_write
 
 KEEP_SECONDS = 1800
 SWEEP_SECONDS = 300
@@ -59,7 +59,7 @@ def stored(key: bytes, name: str, write: Callable[[Path], object]) -> Path:
     if path.exists():
         path.touch()
     else:
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             write(scratch)
     return path
 

@@ -30,14 +30,14 @@ def ddpm():
     return sp.load_prior("google/ddpm-cifar10-32")
 
 
-@pytest.mark.parametrize("told", [True, False])
+@pytest.mark.parametrize("known", [True, False])
 @pytest.mark.parametrize(
     "model", [sp.Gaussian(25), sp.Gamma(26), sp.Poisson(0.2), sp.Rayleigh(0.3)], ids=repr
 )
-def test_a_diffusion_model_denoises_each_family(ddpm, model, told):
+def test_a_diffusion_model_denoises_each_family(ddpm, model, known):
     y = draw(model, X)
-    result = sp.denoise(y, noise=model if told else None, prior=ddpm)
-    x = X if told else X * y.mean() / X.mean()  # blind, the light that Rayleigh noise adds stays
+    result = sp.denoise(y, noise=model if known else None, prior=ddpm)
+    x = X if known else X * y.mean() / X.mean()  # blind, the light that Rayleigh noise adds stays
     assert psnr(result.image, x) > psnr(y, x) + 6
     assert 0.7 < ((result.image - x).abs() <= 1.645 * result.std).float().mean() < 0.98
 

@@ -73,7 +73,7 @@ def test_neighbor2neighbor_is_least_at_the_posterior_mean_if_neighbours_are_equa
 
 
 @pytest.mark.parametrize("model", SIXTEEN, ids=range(1, 17))
-def test_the_net_is_told_the_variance_of_whitened_noise(model):
+def test_the_net_is_given_the_variance_of_whitened_noise(model):
     task = score_task(draw(model, X), model)
     net = task.new_net()
     noise = sp.PlusGaussian(model, task.added) if task.added else model
@@ -124,9 +124,9 @@ def test_a_bundled_score_obeys_steins_identity():
 
 def test_tiles_leave_no_seam(monkeypatch):
     y, score = draw(sp.Gamma(26), X), sp.load_prior("score-gamma")
-    whole = sp.denoise(y, prior=score).image
+    untiled = sp.denoise(y, prior=score).image
     monkeypatch.setattr(score_module, "TILE", 64)
-    assert (sp.denoise(y, prior=score).image - whole).abs().mean((0, 1)).max() < 0.5
+    assert (sp.denoise(y, prior=score).image - untiled).abs().mean((0, 1)).max() < 0.5
 
 
 @pytest.mark.parametrize(

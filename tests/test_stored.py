@@ -44,8 +44,8 @@ def test_every_stored_weight_is_loaded_and_those_added_since_are_zero(load, numb
     assert counts[0] == counts[1]
 
 
-def test_a_prior_of_format_1_told_the_noise_gives_what_it_gave_then(monkeypatch, load):
-    """The net is tiny and random. `posteriors.npy` is its mean and raw std, blind and told.
+def test_a_prior_of_format_1_with_known_noise_gives_what_it_gave_then(monkeypatch, load):
+    """The net is tiny and random. `posteriors.npy` is its mean and raw std, blind and not.
 
     Blind, it now works from the inferred profile, so only a trained net can be compared.
     """
@@ -59,12 +59,12 @@ def test_a_prior_of_format_1_told_the_noise_gives_what_it_gave_then(monkeypatch,
     assert gap.std() < 5e-4
 
 
-@pytest.mark.parametrize(("sigma", "blind", "told"), [(10, 30.76, 33.69), (25, 28.40, 29.38)])
-def test_a_prior_of_format_2_is_as_good_as_it_was(load, sigma, blind, told):
+@pytest.mark.parametrize(("sigma", "blind", "known"), [(10, 30.76, 33.69), (25, 28.40, 29.38)])
+def test_a_prior_of_format_2_is_as_good_as_it_was(load, sigma, blind, known):
     """The net is tiny and briefly trained. The figures are those of scoreprior 0.3.0."""
     prior, clean = load(2), np.float64(data.chelsea()[50:242, 100:292])
     noisy = np.random.default_rng(0).normal(clean, sigma)
-    for noise, then in ((None, blind), (sp.Gaussian(sigma), told)):
+    for noise, then in ((None, blind), (sp.Gaussian(sigma), known)):
         assert psnr(sp.denoise(noisy, noise=noise, prior=prior).image, clean) > then - 0.05
 
 

@@ -40,7 +40,7 @@ def test_scenes_are_finite_and_follow_from_their_seed(seed, photo):
 
 
 @given(seeds, st.sampled_from([scenes.modelled, scenes.general, scenes.instrument]))
-def test_the_net_is_told_the_truth(seed, kind):
+def test_a_known_std_is_the_true_one(seed, kind):
     scene = kind([PHOTO], Random(seed))
     clipped = torch.equal(scene.noisy, cameras.quantise(scene.noisy))  # which hides some noise
     if scene.sigma is not None and not clipped:
@@ -88,7 +88,7 @@ def test_crops_keep_the_input_and_the_target_in_register(monkeypatch):
     task = PriorTask([PHOTO], TINY)
     batches = [maps.float() for maps, _ in task.batches(0, [task.prepared(task[0])])]
     for maps in batches:
-        target, detail = maps[:, :12], maps[:, sum(prior_task.PARTS) :][:, :12]
+        target, detail = maps[:, :12], maps[:, sum(prior_task.MAP_CHANNELS) :][:, :12]
         assert (target + detail).std() < 0.1
         assert float(target.std()) == pytest.approx(1.1, abs=0.25)
     assert len({float(maps[:, :12].sum()) for maps in batches}) > 20
@@ -172,7 +172,7 @@ def test_a_compiled_run_learns_as_a_plain_one_does(monkeypatch):
 
 @pytest.mark.parametrize("origin", [["--start", "default"], ["--full"]], ids=["start", "full"])
 def test_the_bundled_net_is_tuned_or_made_anew(folder, monkeypatch, origin):
-    monkeypatch.setattr(prior_task, "STEPS_A_ROUND", 2)
+    monkeypatch.setattr(prior_task, "STEPS_PER_ROUND", 2)
     Image.fromarray(data.coffee()).save("coffee.png")
     bundled, before = sp.load_prior(), sp.denoise(NOISY).image
     assert main(["train", ".", "-o", "mine", "--steps", "2", "--batch", "2", *origin]) == 0

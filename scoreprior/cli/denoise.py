@@ -18,7 +18,7 @@ from scoreprior.cli import say
 from scoreprior.cli.inputs import find_sources
 from scoreprior.cli.options import denoise_options
 from scoreprior.io.files import checked_targets, denoise_picture, save_all
-from scoreprior.io.names import free_stems, plain_stem
+from scoreprior.io.names import plain_stem, unique_stems
 from scoreprior.io.picture import Picture
 from scoreprior.io.reading import read, software
 from scoreprior.io.writing import lossless_suffix
@@ -74,7 +74,7 @@ class Batch:
         if self.named and len(self.sources) > 1:
             count = len(self.sources)
             raise ValueError(f"{count} images cannot all go to {self.named}; give -o a folder/")
-        self.stems = free_stems(list(self.sources.values()), place)
+        self.stems = unique_stems(list(self.sources.values()), place)
         self.done = 0
         self.failures: dict[Path, str] = {}
 

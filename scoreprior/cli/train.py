@@ -28,6 +28,6 @@ def _task(arguments: Namespace) -> Task:
     if arguments.loss:
         raise ValueError("--loss is for noisy images, and needs --noise")
     plan = TUNING if arguments.start else FULL if arguments.full else SMALL
-    plan = plan._replace(recipe=plan.recipe.but(**settings))
+    plan = plan._replace(recipe=plan.recipe.overridden(**settings))
     start = TrainedPrior.from_pretrained(arguments.start) if arguments.start else None
     return PriorTask(folder.clean_photos(arguments.photos), plan, start)

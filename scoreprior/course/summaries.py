@@ -21,8 +21,8 @@ def likely_values(toy: Toy, points: int = 160) -> tuple[Tensor, Tensor]:
     coarse = torch.linspace(-300, 1200, 301, dtype=torch.float64) + 0.5
     coarse = coarse if toy.noise.signed else coarse[coarse > 0]
     density = toy.density(coarse)
-    seen = coarse[density > 1e-3 * density.max()]
-    y = torch.linspace(max(seen[0] - 5, coarse[0]), seen[-1] + 5, points, dtype=torch.float64)
+    support = coarse[density > 1e-3 * density.max()]
+    y = torch.linspace(max(support[0] - 5, coarse[0]), support[-1] + 5, points, dtype=torch.float64)
     density = toy.density(y)
     ordered = density.sort(descending=True).values
     least = ordered[ordered.cumsum(0) >= LIKELY * ordered.sum()][0]

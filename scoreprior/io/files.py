@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from scoreprior.io import geotiff
-from scoreprior.io.atomic import replacing
+from scoreprior.io.atomic import atomic_write
 from scoreprior.io.names import plain_stem, result_stem
 from scoreprior.io.picture import Picture
 from scoreprior.io.reading import read
-from scoreprior.io.tiff import float_twin
+from scoreprior.io.tiff import std_page
 from scoreprior.io.writing import FORMATS, format_for, lossless_suffix, write
 
 Name = str | os.PathLike[str]
@@ -83,7 +83,7 @@ def denoise_picture(picture: Picture, std: bool = True, **options: Any) -> tuple
         pixels, spread = _joined(means), None
         if spreads[0] is not None:
             spread = _joined(spreads)
-            stds.append(float_twin(page, spread))
+            stds.append(std_page(page, spread))
         geotiff.restore_gaps(page, pixels, spread)
         pages.append(replace(page, pixels=pixels))
     return replace(picture, pages=pages), Picture(stds)
@@ -96,7 +96,7 @@ def save_all(results: tuple[Picture, ...], formats: dict[Path, str]) -> None:
     try:
         with ExitStack() as stack:
             for (path, name), result in zip(formats.items(), results, strict=False):
-                write(result, stack.enter_context(replacing(path)), name)
+                write(result, stack.enter_context(atomic_write(path)), name)
     except OSError as error:  # which would name the scratch file
         targets = " and ".join(map(str, formats))
         raise type(error)(f"cannot write {targets}: {error.strerror or error}") from error

@@ -16,7 +16,7 @@ RAW_SUFFIXES = (
 )
 SCIENTIFIC_SUFFIXES = (".dcm", ".dicom", ".ima", ".nii", ".fits", ".fit", ".fts", ".fz")
 OTHER_FORMATS = "For DICOM, NIfTI, FITS and camera raw, see docs/other-formats.md"
-MARK = "_denoised"
+RESULT_TAG = "_denoised"
 LOSSLESS_SUFFIXES = (".png", ".tif", ".ome.tif")
 
 
@@ -32,7 +32,7 @@ def plain_stem(path: Path) -> str:
 
 def result_stem(name: str, number: int = 1) -> str:
     """The name, without a suffix, of the result for the first, second, ... input of this name."""
-    return f"{name}{MARK}_{number}" if number > 1 else name + MARK
+    return f"{name}{RESULT_TAG}_{number}" if number > 1 else name + RESULT_TAG
 
 
 def is_result(path: Path) -> bool:
@@ -40,7 +40,7 @@ def is_result(path: Path) -> bool:
 
     We number namesakes in order, so a number is ours only beside all those before it.
     """
-    match = re.fullmatch(rf"(.*){MARK}(?:_([2-9]|[1-9]\d+))?(?:_std)?", plain_stem(path))
+    match = re.fullmatch(rf"(.*){RESULT_TAG}(?:_([2-9]|[1-9]\d+))?(?:_std)?", plain_stem(path))
     if not match:
         return False
     earlier = (result_stem(match[1], number) for number in range(1, int(match[2] or 1)))
@@ -50,7 +50,7 @@ def is_result(path: Path) -> bool:
     )
 
 
-def free_stems(sources: list[Path], folder: Path | None) -> dict[Path, Path]:
+def unique_stems(sources: list[Path], folder: Path | None) -> dict[Path, Path]:
     """Each source's result, less its suffix. No other result or source has it, in any case."""
 
     def key(stem: Path) -> str:

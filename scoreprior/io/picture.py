@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-MOST_PIXELS = 256_000_000
-BANDS_A_PIXEL = 4  # towards that limit, as in RGBA or CMYK
+MAX_PIXELS = 256_000_000
+BANDS_PER_PIXEL = 4  # towards that limit, as in RGBA or CMYK
 Colours = Literal["GRAY", "RGB", "CMYK"]  # as ICC profiles name them
 CHANNELS = {"GRAY": 1, "RGB": 3, "CMYK": 4}
 SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
@@ -77,10 +77,10 @@ class UnreadableError(ValueError):
     """Why a file is refused, in words for its owner. A decoder's own errors are not such words."""
 
 
-def check_size(pixels: int, most: int, bands: int = 1) -> None:
+def check_size(pixels: int, max_pixels: int, bands: int = 1) -> None:
     """Refuse a file from the pixel count in its header, over all its pages."""
-    if pixels > most:
-        problem = f"it has {pixels:,} pixels, and the limit is {most / 1e6:g} MP"
-        if bands > BANDS_A_PIXEL:
-            problem += f" (every {BANDS_A_PIXEL} of its {bands} bands count as one image)"
+    if pixels > max_pixels:
+        problem = f"it has {pixels:,} pixels, and the limit is {max_pixels / 1e6:g} MP"
+        if bands > BANDS_PER_PIXEL:
+            problem += f" (every {BANDS_PER_PIXEL} of its {bands} bands count as one image)"
         raise UnreadableError(problem)

@@ -15,7 +15,7 @@ from scoreprior.io import exif
 from scoreprior.io.names import OTHER_FORMATS, is_other_format
 from scoreprior.io.picture import (
     CHANNELS,
-    MOST_PIXELS,
+    MAX_PIXELS,
     Colours,
     Page,
     Picture,
@@ -25,22 +25,22 @@ from scoreprior.io.picture import (
 from scoreprior.io.tiff import read_tiff
 
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "BMP", "GIF")
-UNSTATED = 2  # among H.273's colour codes
+UNSPECIFIED = 2  # among H.273's colour codes
 _opening = threading.Lock()
 
 pillow_heif.register_heif_opener()
 
 
-def read(path: Path, most_pixels: int = MOST_PIXELS) -> Picture:
+def read(path: Path, max_pixels: int = MAX_PIXELS) -> Picture:
     """Decode a file at full depth. Any failure is a one-line ValueError that names the file."""
     try:
         try:
             tiff = tifffile.TiffFile(path)
         except tifffile.TiffFileError:
             with _open(path) as image:
-                return _read_other(path, image, most_pixels)
+                return _read_other(path, image, max_pixels)
         with tiff:
-            return read_tiff(tiff, most_pixels)
+            return read_tiff(tiff, max_pixels)
     except Exception as error:  # each decoder has its own errors for a damaged file
         raise ValueError(f"cannot read {path}: {_reason(path, error)}") from error
 
@@ -73,16 +73,16 @@ def software(path: Path) -> str | None:
 def _open(path: Path) -> ImageFile.ImageFile:
     """Read the header with room for large profiles, and leave the size limit to our own check."""
     with _opening:
-        theirs = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+        limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
         Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, PngImagePlugin.MAX_TEXT_MEMORY
         try:
             return Image.open(path, formats=FORMATS)
         finally:
-            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = theirs
+            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = limits
 
 
-def _read_other(path: Path, image: ImageFile.ImageFile, most_pixels: int) -> Picture:
-    check_size(image.width * image.height, most_pixels)
+def _read_other(path: Path, image: ImageFile.ImageFile, max_pixels: int) -> Picture:
+    check_size(image.width * image.height, max_pixels)
     # The further images in a camera's MPO or HEIC file are previews and depth maps.
     if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
         raise UnreadableError(
@@ -107,14 +107,15 @@ def _read_other(path: Path, image: ImageFile.ImageFile, most_pixels: int) -> Pic
 
 
 def _colour_chunks(info: dict[Any, Any]) -> dict[bytes, bytes]:
-    """A colour space that is stated without a profile, as PNG spells it."""
+    """A colour space that is stated without a profile, as PNG chunks."""
     chunks = {}
     for kind, key in ((b"gAMA", "gamma"), (b"cHRM", "chromaticity")):
         if key in info:
             chunks[kind] = np.rint(np.multiply([info[key]], 1e5)).astype(">u4").tobytes()
     stated = info.get("nclx_profile", {})
-    codes = [stated.get(key, UNSTATED) for key in ("color_primaries", "transfer_characteristics")]
-    if UNSTATED not in codes and not info.get("icc_profile"):
+    keys = ("color_primaries", "transfer_characteristics")
+    codes = [stated.get(key, UNSPECIFIED) for key in keys]
+    if UNSPECIFIED not in codes and not info.get("icc_profile"):
         chunks[b"cICP"] = bytes([*codes, 0, 1])
     return chunks
 

@@ -36,13 +36,13 @@ def to_depth(pixels: np.ndarray, dtype: type[np.unsignedinteger]) -> np.ndarray:
 
 def plain(page: Page) -> Page:
     """The page in grey or RGB, with zero as black and its colours free of its alpha."""
-    pixels, whole = page.pixels, page.pixels.dtype.kind != "f"
+    pixels, integers = page.pixels, page.pixels.dtype.kind != "f"
     if page.premultiplied and page.alpha is not None:
         top = white(pixels)
-        freed = np.minimum(pixels * (top / np.maximum(page.alpha, 1e-6 * top)), top)
-        pixels = (freed.round() if whole else freed).astype(pixels.dtype)
+        straight = np.minimum(pixels * (top / np.maximum(page.alpha, 1e-6 * top)), top)
+        pixels = (straight.round() if integers else straight).astype(pixels.dtype)
     if page.inverted:
-        pixels = ~pixels if whole else 1 - pixels
+        pixels = ~pixels if integers else 1 - pixels
     if page.colours != "CMYK":
         return replace(page, pixels=pixels, premultiplied=False, inverted=False)
     inks = Image.fromarray(to_depth(pixels[..., :4], np.uint8), "CMYK")

@@ -15,7 +15,7 @@ from scoreprior.io import exif, geotiff
 from scoreprior.io.alpha import without_false_alpha
 from scoreprior.io.names import OTHER_FORMATS, RAW_SUFFIXES
 from scoreprior.io.picture import (
-    BANDS_A_PIXEL,
+    BANDS_PER_PIXEL,
     CHANNELS,
     SIDEWAYS,
     Colours,
@@ -30,7 +30,7 @@ OME_FILE = re.compile(r"<(?:\w+:)?UUID\b[^>]*>([^<]*)</(?:\w+:)?UUID>")
 PHOTOMETRICS = {"GRAY": "minisblack", "RGB": "rgb", "CMYK": "separated"}
 
 
-def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
+def read_tiff(tiff: tifffile.TiffFile, max_pixels: int) -> Picture:
     """Every page but previews."""
     tiff.pages.useframes = False
     pages = [page.aspage() for page in tiff.pages]
@@ -45,11 +45,11 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
     if not tiff.is_ome:  # which finds its planes by their place in the chain
         pages = [page for page in pages if not page.is_reduced] or [first]
     # ImageJ and MetaMorph can store a whole stack behind the first page's header.
-    packed = len(pages) == 1 and not tiff.is_ome and tiff.series[0].is_truncated
-    sources = list(zip([tiff.series[0]] if packed else pages, pages, strict=True))
-    sizes = (source.size // min(page.samplesperpixel, BANDS_A_PIXEL) for source, page in sources)
-    check_size(sum(sizes), most_pixels, max(page.samplesperpixel for page in pages))
-    _check_whole(tiff, sources)
+    one_header = len(pages) == 1 and not tiff.is_ome and tiff.series[0].is_truncated
+    sources = list(zip([tiff.series[0]] if one_header else pages, pages, strict=True))
+    sizes = (source.size // min(page.samplesperpixel, BANDS_PER_PIXEL) for source, page in sources)
+    check_size(sum(sizes), max_pixels, max(page.samplesperpixel for page in pages))
+    _check_complete(tiff, sources)
 
     found = []
     for source, page in sources:
@@ -57,7 +57,7 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
         planes = samples.reshape(-1, page.imagelength, page.imagewidth, page.samplesperpixel)
         as_stored = tiff.is_ome or geotiff.is_placed(page)  # which is what their metadata describe
         orientation = 1 if as_stored else page.tags.valueof(exif.ORIENTATION, 1)
-        settings = _settings(tiff, page, sideways=orientation in SIDEWAYS, packed=len(planes) > 1)
+        settings = _settings(tiff, page, sideways=orientation in SIDEWAYS, stack=len(planes) > 1)
         for plane in planes:
             found.append(_page(plane, page, settings).upright(orientation))
             settings = settings | {"description": None, "extratags": []}
@@ -69,7 +69,7 @@ def read_tiff(tiff: tifffile.TiffFile, most_pixels: int) -> Picture:
     return Picture(found, records, xmp=xmp)
 
 
-def _check_whole(tiff: tifffile.TiffFile, sources: list[tuple[Any, tifffile.TiffPage]]) -> None:
+def _check_complete(tiff: tifffile.TiffFile, sources: list[tuple[Any, tifffile.TiffPage]]) -> None:
     """Refuse a file that ends before its pixels do. A JPEG decoder would make up the rest."""
     for source, page in sources:
         if page.is_contiguous:
@@ -96,7 +96,7 @@ def _check_whole(tiff: tifffile.TiffFile, sources: list[tuple[Any, tifffile.Tiff
 
 
 def _settings(
-    tiff: tifffile.TiffFile, page: tifffile.TiffPage, sideways: bool, packed: bool
+    tiff: tifffile.TiffFile, page: tifffile.TiffPage, sideways: bool, stack: bool
 ) -> dict[str, Any]:
     description = page.description
     if page.is_ome:
@@ -106,7 +106,7 @@ def _settings(
             )
         # Planes name the file that holds them, which would lead readers back to the noisy one.
         description = OME_FILE.sub("", description)
-    elif page.is_shaped and (sideways or packed):
+    elif page.is_shaped and (sideways or stack):
         description = ""
     settings = {"description": description.encode() or None, "byteorder": tiff.byteorder}
     settings["extratags"] = [page.tags[code].astuple() for code in IMAGEJ_TAGS if code in page.tags]
@@ -170,7 +170,7 @@ def _page(samples: np.ndarray, page: tifffile.TiffPage, settings: dict[str, Any]
     )
 
 
-def float_twin(page: Page, values: np.ndarray) -> Page:
+def std_page(page: Page, values: np.ndarray) -> Page:
     """A page of float32 `values` with the axes, pixel size and place of `page`."""
     kept = ("resolution", "resolutionunit", "planarconfig", "byteorder")
     settings = {key: value for key, value in page.tiff.items() if key in kept}

@@ -23,8 +23,8 @@ FORMATS = {
     ".jpeg": "JPEG",
     ".webp": "WEBP",
 }
-LONGEST_SIDE = {"PNG": 1_000_000, "JPEG": 65_500, "WEBP": 16_383}
-LONGEST_JPEG_EXIF, LONGEST_JPEG_XMP = 65_533, 65_504
+MAX_SIDE = {"PNG": 1_000_000, "JPEG": 65_500, "WEBP": 16_383}
+MAX_JPEG_EXIF, MAX_JPEG_XMP = 65_533, 65_504
 PNG_XMP = b"XML:com.adobe.xmp\0\0\0\0\0"  # an iTXt keyword, uncompressed and in no language
 PNG_HEADER = 33  # bytes: the signature and IHDR, after which metadata chunks belong
 
@@ -54,10 +54,10 @@ def format_for(picture: Picture, target: Path) -> str:
         problem = "JPEG has no transparency"
     elif name != "PNG" and page.pixels.itemsize > 1 and is_almost_black(page.pixels):
         problem = f"these values would be almost black in the 8 bits of {name}"
-    elif name == "JPEG" and len(picture.exif or b"") > LONGEST_JPEG_EXIF:
+    elif name == "JPEG" and len(picture.exif or b"") > MAX_JPEG_EXIF:
         problem = "JPEG cannot hold so much EXIF"
-    elif max(page.pixels.shape[:2]) > LONGEST_SIDE[name]:
-        problem = f"{name} holds at most {LONGEST_SIDE[name]} pixels a side"
+    elif max(page.pixels.shape[:2]) > MAX_SIDE[name]:
+        problem = f"{name} holds at most {MAX_SIDE[name]} pixels a side"
     else:
         return name
     raise ValueError(f"cannot write {target}: {problem}; use {lossless_suffix(picture)}")
@@ -83,7 +83,7 @@ def write(picture: Picture, path: Path, name: str) -> None:
         image = Image.fromarray(to_depth(page.samples, np.uint8), "CMYK" if inks else None)
         dpi = page.dpi if page.dpi and max(page.dpi) < 2**16 else (0, 0)
         profile = page.profile(page.colours)
-        if len(xmp) > LONGEST_JPEG_XMP:
+        if len(xmp) > MAX_JPEG_XMP:
             warnings.warn("the XMP is too long for JPEG, and is left out; use .png", stacklevel=1)
             xmp = b""
         fine = {"quality": 95, "subsampling": 0}

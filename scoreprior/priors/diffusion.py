@@ -12,13 +12,13 @@ from torch import Tensor
 from scoreprior.images.devices import copy_on
 from scoreprior.images.tiles import map_tiles
 from scoreprior.priors.sources import CONFIG, locate
-from scoreprior.priors.storage import explaining
+from scoreprior.priors.storage import load_errors
 from scoreprior.priors.white import WhitePrior, with_channels
 
 STEM = "diffusion_pytorch_model"
 VARIANTS = {None: STEM, "fp16": f"{STEM}.fp16", "bf16": f"{STEM}.bf16"}  # in order of preference
 PREDICTIONS = ("epsilon", "v_prediction", "sample")
-PIXELS_A_BATCH = 2**15
+BATCH_PIXELS = 2**15
 
 
 class DiffusionPrior(WhitePrior):
@@ -37,7 +37,7 @@ class DiffusionPrior(WhitePrior):
 
     def _tiled(self, y: Tensor, sigma: float) -> Tensor:
         def clean(window: Tensor) -> Tensor:
-            batches = window.split(max(1, PIXELS_A_BATCH // window[0, 0].numel()))
+            batches = window.split(max(1, BATCH_PIXELS // window[0, 0].numel()))
             return torch.cat([self._clean(u, 2 * sigma) for u in batches])
 
         halo = max(self.stride, self.side // 8 // self.stride * self.stride)
@@ -45,64 +45,64 @@ class DiffusionPrior(WhitePrior):
 
     def _clean(self, u: Tensor, sigma: float) -> Tensor:
         """E[x | u], where u = x + sigma epsilon. Unlike the scheduler's, it is not clipped."""
-        known = float(np.clip(sigma, self.sigmas[0], self.sigmas[-1]))
-        step = np.interp(math.log(known), np.log(self.sigmas), np.arange(len(self.sigmas)))
+        sigma_t = float(np.clip(sigma, self.sigmas[0], self.sigmas[-1]))
+        step = np.interp(math.log(sigma_t), np.log(self.sigmas), np.arange(len(self.sigmas)))
         steps = torch.tensor([step], dtype=torch.float32, device=u.device)
         if self.unet.config.time_embedding_type == "learned":  # a table, of whole steps
-            steps, known = steps.round().long(), float(self.sigmas[round(step)])
-        shrink, unet = 1 / math.hypot(1, known), copy_on(self.unet, u.device)
+            steps, sigma_t = steps.round().long(), float(self.sigmas[round(step)])
+        shrink, unet = 1 / math.hypot(1, sigma_t), copy_on(self.unet, u.device)
         sample = (u * shrink).to(unet.dtype, memory_format=torch.channels_last)
         out = unet(sample, steps).sample
         out = out[:, : u.shape[1]].to(u)  # further channels are a learned variance
         epsilon = {
             "epsilon": lambda: out,
-            "v_prediction": lambda: shrink * (out + known * shrink * u),
-            "sample": lambda: (u - out) / known,
+            "v_prediction": lambda: shrink * (out + sigma_t * shrink * u),
+            "sample": lambda: (u - out) / sigma_t,
         }[self.prediction]()
-        return u - sigma**2 * epsilon / known if sigma < known else u - known * epsilon
+        return u - sigma**2 * epsilon / sigma_t if sigma < sigma_t else u - sigma_t * epsilon
 
 
 def load_diffusion(folder: Path, name: str | Path, revision: str | None) -> DiffusionPrior:
     """Check the descriptions first, so that an unusable model's weights are never downloaded."""
-    inside = "unet/" if (folder / "unet" / CONFIG).is_file() else ""
-    with explaining(name):
-        schedule = _checked_schedule(folder, folder / inside / CONFIG)
+    prefix = "unet/" if (folder / "unet" / CONFIG).is_file() else ""
+    with load_errors(name):
+        schedule = _checked_schedule(folder, folder / prefix / CONFIG)
         try:
             from diffusers import DDPMScheduler, UNet2DModel
         except ImportError as error:
             raise ValueError('it needs diffusers: in the clone, pip install ".[hub]"') from error
-    home, variant = _fetch_weights(name, revision, inside)
-    with explaining(name), torch.random.fork_rng([]):
+    local, variant = _fetch_weights(name, revision, prefix)
+    with load_errors(name), torch.random.fork_rng([]):
         unet, report = UNet2DModel.from_pretrained(
-            home,
+            local,
             variant=variant,
             use_safetensors=True,
             low_cpu_mem_usage=False,
             output_loading_info=True,
         )
-        if misfits := [*report["missing_keys"], *report["unexpected_keys"]]:
-            raise ValueError(f"its weights do not fit its {CONFIG}, as at {misfits[0]}")
+        if wrong_keys := [*report["missing_keys"], *report["unexpected_keys"]]:
+            raise ValueError(f"its weights do not fit its {CONFIG}, as at {wrong_keys[0]}")
         if not all(weight.isfinite().all() for weight in unet.parameters()):
             raise ValueError("some of its weights are NaN or infinite")
-        kept = DDPMScheduler.from_config(schedule).alphas_cumprod.double().numpy()
-    sigmas = np.sqrt((1 - kept[kept > 0]) / kept[kept > 0])
+        alpha_bar = DDPMScheduler.from_config(schedule).alphas_cumprod.double().numpy()
+    sigmas = np.sqrt((1 - alpha_bar[alpha_bar > 0]) / alpha_bar[alpha_bar > 0])
     return DiffusionPrior(unet.requires_grad_(False), sigmas, schedule["prediction_type"])
 
 
-def _fetch_weights(name: str | Path, revision: str | None, inside: str) -> tuple[Path, str | None]:
+def _fetch_weights(name: str | Path, revision: str | None, prefix: str) -> tuple[Path, str | None]:
     """The folder and the variant of one set of safetensors, whole or in shards."""
     index = f"{STEM}.safetensors.index*.json"
     for variant, stem in VARIANTS.items():
         weights = [f"{stem}.safetensors", f"{stem}-*.safetensors"]
-        home = locate(name, revision, [inside + file for file in (*weights, index)]) / inside
-        with explaining(name):
-            indices = (json.loads(path.read_bytes())["weight_map"] for path in home.glob(index))
+        local = locate(name, revision, [prefix + file for file in (*weights, index)]) / prefix
+        with load_errors(name):
+            indices = (json.loads(path.read_bytes())["weight_map"] for path in local.glob(index))
             safe = all(
                 file.endswith(".safetensors") for shards in indices for file in shards.values()
             )
-        if safe and any(path for file in weights for path in home.glob(file)):
-            return home, variant
-    with explaining(name):
+        if safe and any(path for file in weights for path in local.glob(file)):
+            return local, variant
+    with load_errors(name):
         raise ValueError("its weights are not safetensors, and other formats can run code")
 
 

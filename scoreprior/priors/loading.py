@@ -12,7 +12,7 @@ from scoreprior.priors.bundled.score import Score
 from scoreprior.priors.bundled.trained import TrainedPrior
 from scoreprior.priors.diffusion import load_diffusion
 from scoreprior.priors.sources import CONFIG, DEFAULT, NAMES, locate
-from scoreprior.priors.storage import explaining, is_ours
+from scoreprior.priors.storage import holds_our_net, load_errors
 from scoreprior.priors.white import CallablePrior
 
 PriorLike = Prior | Score | Callable[[Tensor, float], Tensor] | str | Path | None
@@ -46,9 +46,9 @@ def as_prior(prior: PriorLike) -> Prior | Score:
 
 def _load(name: str | Path, revision: str | None = None) -> Prior | Score:
     folder = locate(name, revision)
-    if not is_ours(folder):
+    if not holds_our_net(folder):
         return load_diffusion(folder, name, revision)
-    with explaining(name):
+    with load_errors(name):
         kind = json.loads((folder / CONFIG).read_bytes()).get("kind")
     return (Score if kind == Score.kind else TrainedPrior).from_folder(folder, name)
 

@@ -12,7 +12,7 @@ ALIASES = {"default-small": DEFAULT}  # the fastest bundled prior
 CONFIG, CARD = "config.json", "README.md"
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 PINNED = {"google/ddpm-cifar10-32": "267b167dc01f0e4e61923ea244e8b988f84deb80"}
-DESCRIPTIONS = [CONFIG, CARD, "model_index.json", "*scheduler_config.json", f"unet/{CONFIG}"]
+METADATA_FILES = [CONFIG, CARD, "model_index.json", "*scheduler_config.json", f"unet/{CONFIG}"]
 OFFLINE = f"The bundled prior, {DEFAULT!r}, needs no download"
 
 
@@ -30,7 +30,7 @@ def locate(
             f"{name} is not a prior: give a folder, a Hub repository as owner/name, or one of "
             + ", ".join(map(repr, NAMES))
         )
-    return _download(name, revision or PINNED.get(name), [*DESCRIPTIONS, *weights])
+    return _download(name, revision or PINNED.get(name), [*METADATA_FILES, *weights])
 
 
 def _download(name: str, revision: str | None, files: list[str]) -> Path:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import safetensors.torch
 import torch
 
-from scoreprior.io.atomic import replacing
+from scoreprior.io.atomic import atomic_write
 from scoreprior.priors.bundled.unet import Configured
 from scoreprior.priors.sources import CARD, CONFIG, locate
 
@@ -45,7 +45,7 @@ class Stored:
     @classmethod
     def from_folder(cls, folder: Path, name: str | Path) -> Self:
         """The net in `folder`, which errors call `name`."""
-        with explaining(name):
+        with load_errors(name):
             config = json.loads((folder / CONFIG).read_bytes())
             if config["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(
@@ -69,7 +69,7 @@ class Stored:
     def save_pretrained(self, folder: str | Path) -> None:
         """Store the net in half precision. A saved net in `folder` is replaced; nothing else is."""
         folder = Path(folder)
-        if occupied(folder) and not is_ours(folder):
+        if holds_model(folder) and not holds_our_net(folder):
             raise ValueError(f"{folder} holds another program's model; choose another folder")
         weights = {name: w.half().contiguous().cpu() for name, w in self.net.state_dict().items()}
         config = {
@@ -78,7 +78,7 @@ class Stored:
             "network": self.net.settings,
             "training": self.training,
         }
-        with replacing(folder / CONFIG) as text, replacing(folder / WEIGHTS) as tensors:
+        with atomic_write(folder / CONFIG) as text, atomic_write(folder / WEIGHTS) as tensors:
             tensors.write_bytes(safetensors.torch.save(weights))
             text.write_text(json.dumps(config, indent=2) + "\n")
         if not (folder / CARD).exists():
@@ -101,16 +101,16 @@ class Stored:
         return commit.commit_url
 
 
-def occupied(folder: Path) -> bool:
+def holds_model(folder: Path) -> bool:
     return (folder / CONFIG).exists() or (folder / WEIGHTS).exists()
 
 
-def is_ours(folder: Path) -> bool:
+def holds_our_net(folder: Path) -> bool:
     return (folder / CONFIG).is_file() and b'"format_version"' in (folder / CONFIG).read_bytes()
 
 
 @contextmanager
-def explaining(name: str | Path) -> Iterator[None]:
+def load_errors(name: str | Path) -> Iterator[None]:
     """Turn whatever a damaged folder raises into one line that names it."""
     try:
         yield

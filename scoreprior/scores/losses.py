@@ -8,7 +8,7 @@ from scoreprior.noise.base import normal_like
 from scoreprior.priors.bundled.score import ScoreNet
 
 AR_DAE, NOISIER2NOISE, NEIGHBOR2NEIGHBOR = "ar-dae", "noisier2noise", "neighbor2neighbor"
-FIRST_BLUR, LAST_BLUR, STAIRS = 1.0, 0.2, 100
+FIRST_SIGMA_A, LAST_SIGMA_A, ANNEALING_STEPS = 1.0, 0.2, 100
 NEIGHBOURS = [(0, 1), (0, 2), (1, 3), (2, 3), (1, 0), (2, 0), (3, 1), (3, 2)]
 
 
@@ -18,7 +18,8 @@ def ar_dae(net: ScoreNet, w: Tensor, progress: float, generator: Generator) -> T
     sigma_a falls in stairs from the noise's own std to a fifth of it. Each u comes with -u, which
     cancels the part of the gradient that grows as 1 / sigma_a.
     """
-    a = FIRST_BLUR + (LAST_BLUR - FIRST_BLUR) * int(progress * STAIRS) / (STAIRS - 1)
+    annealed = int(progress * ANNEALING_STEPS) / (ANNEALING_STEPS - 1)
+    a = FIRST_SIGMA_A + (LAST_SIGMA_A - FIRST_SIGMA_A) * annealed
     w = w[: (len(w) + 1) // 2]
     std, u = net.std_near(w).repeat(2, 1, 1, 1), normal_like(w, generator)
     u = torch.cat([u, -u])

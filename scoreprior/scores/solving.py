@@ -16,7 +16,7 @@ from scoreprior.priors.method import Estimate, Method, Tile
 from scoreprior.scores.losses import AR_DAE, NOISIER2NOISE
 
 NOISIER_DRAWS = 50
-FEWEST_PHOTONS = 3
+MIN_PHOTONS = 3
 
 
 class Inversion(Method):
@@ -49,7 +49,7 @@ def solve(
 
     `y` is a (B, C, H, W) batch in the image's own units. A `noise` of None is the score's own.
     """
-    inliers, kept = without_outliers(y)
+    inliers, is_inlier = without_outliers(y)
     noise = _checked(score, inliers, noise)
     if score.added:
         inliers = inliers + score.added * normal_like(y, generator)
@@ -59,7 +59,7 @@ def solve(
         estimate = noise.invert(inliers, values)
     else:
         estimate = noise.from_mean(noise.unbias(_baseline(score, inliers, generator)))
-    return estimate.where(kept, y), values * kept
+    return estimate.where(is_inlier, y), values * is_inlier
 
 
 def _baseline(score: Score, y: Tensor, generator: Generator) -> Tensor:
@@ -68,8 +68,8 @@ def _baseline(score: Score, y: Tensor, generator: Generator) -> Tensor:
     if score.loss == NOISIER2NOISE:
         std, step = net.std_near(w), torch.zeros_like(w)
         for _ in range(NOISIER_DRAWS // 2):  # in opposite pairs, whose own noise cancels
-            again = std * normal_like(w, generator)
-            step += (score.step(w + again) + score.step(w - again)) / NOISIER_DRAWS
+            extra_noise = std * normal_like(w, generator)
+            step += (score.step(w + extra_noise) + score.step(w - extra_noise)) / NOISIER_DRAWS
     else:
         step = score.step(w)
     return kernels.apply(net.whitening, (w + step) * net.unit, inverse=True)
@@ -77,21 +77,22 @@ def _baseline(score: Score, y: Tensor, generator: Generator) -> Tensor:
 
 def _checked(score: Score, y: Tensor, noise: NoiseModel | None) -> NoiseModel:
     """A score belongs to one noise in one set of units, and gives nonsense for any other."""
-    model, fitted, found = noise or score.noise, score.training["peak"], peak(y.numpy(force=True))
+    model = noise or score.noise
+    fitted_peak, image_peak = score.training["peak"], peak(y.numpy(force=True))
     if model is None:
         raise ValueError("this score was fitted to a noise model of your own; pass it as noise")
     if score.noise is not None:
-        ramp = torch.linspace(0, fitted, 256).view(16, 16)
+        ramp = torch.linspace(0, fitted_peak, 256).view(16, 16)
         draws = [m.evened().sample(ramp, Generator().manual_seed(0)) for m in (model, score.noise)]
         if not torch.allclose(draws[0], draws[1], atol=1e-3 * score.net.unit):
             raise ValueError(
                 f"this score was fitted to {score.noise}, not {model}; fit one to that noise, "
                 "or use the bundled prior"
             )
-    if not fitted / 32 <= found <= fitted * 8:
+    if not fitted_peak / 32 <= image_peak <= fitted_peak * 8:
         raise ValueError(
-            f"this score was fitted to values up to about {fitted:.3g}, and the image's reach "
-            f"{found:.3g}; bring it to the same units"
+            f"this score was fitted to values up to about {fitted_peak:.3g}, and the image's reach "
+            f"{image_peak:.3g}; bring it to the same units"
         )
     if score.loss == AR_DAE:
         check_photons(model, float(y.mean()))
@@ -100,14 +101,14 @@ def _checked(score: Score, y: Tensor, noise: NoiseModel | None) -> NoiseModel:
 
 def without_outliers(y: Tensor) -> tuple[Tensor, Tensor]:
     """Hot pixels and no-data marks replaced by the mean, and where the values are as they were."""
-    kept = y == y.clamp(*inlier_bounds(y.numpy(force=True)))
-    return y.where(kept, y[kept].mean()), kept
+    is_inlier = y == y.clamp(*inlier_bounds(y.numpy(force=True)))
+    return y.where(is_inlier, y[is_inlier].mean()), is_inlier
 
 
 def check_photons(noise: NoiseModel, level: float) -> None:
     """Near a count of zero the density has an edge, where the rule for added noise (1.13) fails."""
-    if noise.quantum and level < FEWEST_PHOTONS * noise.quantum:
+    if noise.quantum and level < MIN_PHOTONS * noise.quantum:
         raise ValueError(
-            f"inverting a score needs {FEWEST_PHOTONS} photons a pixel on average, and there are "
+            f"inverting a score needs {MIN_PHOTONS} photons a pixel on average, and there are "
             f"{level / noise.quantum:.2g}; give this noise to the bundled prior instead"
         )

@@ -1,4 +1,4 @@
-"""Learning a score from noisy images: what the net is told of the noise, and its batches."""
+"""Learning a score from noisy images: the net's conditioning on the noise, and its batches."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -15,13 +15,13 @@ from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
 from scoreprior.priors.bundled.score import Score, ScoreNet
 from scoreprior.scores.losses import AR_DAE, LOSSES, NEIGHBOR2NEIGHBOR
 from scoreprior.scores.solving import check_photons, without_outliers
-from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
+from scoreprior.training.loop import STEPS_PER_ROUND, Batch, Task
 from scoreprior.training.randomness import Random
 from scoreprior.training.recipe import Recipe
 
-SMALLEST, CROP = 32, 64
-ADDED = 0.2  # of the noise's std: the paper adds 5 grey levels to noise of about 25
-MERGING = 0.8  # photons: enough to merge the counts into a smooth density
+MIN_SIDE, CROP = 32, 64
+ADDED_STD = 0.2  # of the noise's std: the paper adds 5 grey levels to noise of about 25
+ADDED_PHOTONS = 0.8  # photons: enough to merge the counts into a smooth density
 
 
 class ScoreTask(Task):
@@ -37,8 +37,8 @@ class ScoreTask(Task):
         if loss not in LOSSES:
             raise ValueError(f"loss must be one of {', '.join(LOSSES)}, not {loss!r}")
         shortest = min(min(image.shape[1:]) for image in images)
-        if shortest < SMALLEST:
-            raise ValueError(f"each side of each image needs {SMALLEST} pixels, not {shortest}")
+        if shortest < MIN_SIDE:
+            raise ValueError(f"each side of each image needs {MIN_SIDE} pixels, not {shortest}")
         if any(len(image) != 3 for image in images):
             images = [plane[None] for image in images for plane in image]
         images = [without_outliers(image)[0] for image in images]
@@ -54,7 +54,7 @@ class ScoreTask(Task):
         self.added = 0.0
         if loss == AR_DAE:
             check_photons(noise, level)
-            share = max(ADDED, MERGING * (noise.quantum / level) ** 0.5)
+            share = max(ADDED_STD, ADDED_PHOTONS * (noise.quantum / level) ** 0.5)
             self.added = 0.0 if noise.smooth else share * unit
         total = PlusGaussian(noise, self.added) if self.added else noise
         self.shape = {"channels": len(images[0]), **_conditioning(total, level, top)}
@@ -75,7 +75,7 @@ class ScoreTask(Task):
 
     def __getitem__(self, index: int) -> Batch:
         rng = Random(f"{self.recipe.seed} {index}")
-        return tuple(self._batch(rng) for _ in range(STEPS_A_ROUND))
+        return tuple(self._batch(rng) for _ in range(STEPS_PER_ROUND))
 
     def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
         return ((crops,) for crops in recent[-1])

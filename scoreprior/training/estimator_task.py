@@ -11,7 +11,7 @@ from scoreprior.noise import bands
 from scoreprior.priors.bundled.cells import CELL, Cells, describe_cells
 from scoreprior.priors.bundled.estimator import EstimatorNet
 from scoreprior.priors.bundled.inference import Estimator
-from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
+from scoreprior.training.loop import STEPS_PER_ROUND, Batch, Task
 from scoreprior.training.packing import Scenes, packed
 from scoreprior.training.randomness import Random
 from scoreprior.training.recipe import Recipe
@@ -20,7 +20,7 @@ from scoreprior.training.simulation.worlds import Photos
 
 NETWORK = {"width": 64, "rounds": 3}
 REUSE = 5  # how often a scene is learned from
-FAINTEST = 0.02  # of a cell's finest detail: below this, the level hardly matters
+LEVEL_FLOOR = 0.02  # of a cell's finest detail: below this, the level hardly matters
 SPECTRUM_WEIGHT = 0.3
 
 
@@ -37,21 +37,21 @@ class EstimatorTask(Task):
         return EstimatorNet(**NETWORK)
 
     def loss(self, net: EstimatorNet, batch: Batch, step: int) -> Tensor:
-        """Absolute errors of logarithms, so that a doubtful picture is called clean or noisy."""
+        """Absolute errors of logarithms, so that an ambiguous picture is called clean or noisy."""
         *fields, true_std, true_spectrum, noisy = batch
         cells = Cells(*fields)
-        guess, spectrum = net(cells)
-        floor = cells.finest + math.log(FAINTEST)
-        level_loss = _distance(guess.logaddexp(floor), true_std.log().logaddexp(floor))
-        found, wanted = ((x + 0.02).log() * noisy for x in (spectrum, true_spectrum))
-        return level_loss + SPECTRUM_WEIGHT * _distance(found, wanted)
+        log_level, spectrum = net(cells)
+        floor = cells.finest + math.log(LEVEL_FLOOR)
+        level_loss = _distance(log_level.logaddexp(floor), true_std.log().logaddexp(floor))
+        predicted, target = ((x + 0.02).log() * noisy for x in (spectrum, true_spectrum))
+        return level_loss + SPECTRUM_WEIGHT * _distance(predicted, target)
 
     def finished(self, net: EstimatorNet) -> Estimator:
         return Estimator(net, self.record)
 
     def __getitem__(self, index: int) -> Batch:
         rng = Random(f"estimator {self.recipe.seed} {index}")
-        count = math.ceil(STEPS_A_ROUND * self.recipe.batch / REUSE)
+        count = math.ceil(STEPS_PER_ROUND * self.recipe.batch / REUSE)
         kinds = rng.choices([simulate, instrument, general, noiseless], [55, 17, 22, 6], k=count)
         return packed([kind(self.photos, rng) for kind in kinds], rng)
 
@@ -67,9 +67,9 @@ class EstimatorTask(Task):
 
     def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
         rng = Random(f"estimator {self.recipe.seed} picks {index}")
-        for rows in rng.picks(STEPS_A_ROUND, self.recipe.batch, recent[0][0]):
+        for rows in rng.batch_indices(STEPS_PER_ROUND, self.recipe.batch, recent[0][0]):
             yield tuple(part[rows] for part in rng.choice(recent))
 
 
-def _distance(found: Tensor, wanted: Tensor) -> Tensor:
-    return functional.smooth_l1_loss(found, wanted, beta=0.1)
+def _distance(predicted: Tensor, target: Tensor) -> Tensor:
+    return functional.smooth_l1_loss(predicted, target, beta=0.1)

@@ -14,7 +14,7 @@ from scoreprior.io.folders import image_files
 from scoreprior.io.picture import Page
 from scoreprior.io.reading import read
 from scoreprior.io.rendering import has_white, is_almost_black, plain, to_depth
-from scoreprior.priors.storage import occupied
+from scoreprior.priors.storage import holds_model
 from scoreprior.training.loop import Task, Trainer
 from scoreprior.training.simulation.photos import SIZE
 
@@ -23,7 +23,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
 def check_target(target: Path) -> None:
-    if occupied(target) and not (target / CHECKPOINT).exists():
+    if holds_model(target) and not (target / CHECKPOINT).exists():
         raise ValueError(f"{target} already holds a prior; choose another folder")
 
 

@@ -16,12 +16,12 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from scoreprior.images.devices import placed
-from scoreprior.io.atomic import replacing
+from scoreprior.io.atomic import atomic_write
 from scoreprior.priors.storage import Stored
 from scoreprior.training.muon import muon_step
 from scoreprior.training.recipe import Recipe
 
-STEPS_A_ROUND = 25
+STEPS_PER_ROUND = 25
 MIN_STEPS_TO_COMPILE = 50_000
 Batch = tuple[Tensor, ...]
 
@@ -72,8 +72,8 @@ class Trainer:
         """Train to the recipe's end, yielding the mean loss of each round of steps."""
         task, recipe, device = self.task, self.recipe, self.device
         use_workers, cuda = task.simulated and device.type != "cpu", device.type == "cuda"
-        first = math.ceil(self.step / STEPS_A_ROUND)
-        rounds = range(max(0, first + 1 - task.memory), math.ceil(recipe.steps / STEPS_A_ROUND))
+        first = math.ceil(self.step / STEPS_PER_ROUND)
+        rounds = range(max(0, first + 1 - task.memory), math.ceil(recipe.steps / STEPS_PER_ROUND))
         items = DataLoader(
             task,
             batch_size=None,
@@ -104,7 +104,7 @@ class Trainer:
         """Write a checkpoint."""
         tensors = {name: tensor.contiguous().cpu() for name, tensor in self._state().items()}
         notes = {"recipe": repr(self.task.record), "step": str(self.step)}
-        with replacing(path) as scratch:
+        with atomic_write(path) as scratch:
             safetensors.torch.save_file(tensors, scratch, notes)
 
     def resume(self, path: Path) -> None:

@@ -3,8 +3,8 @@
 from torch import Tensor
 
 FLOOR = 0.1  # errors below this hardly show, and should not take the net's capacity
-ROUNDINGS = 3  # nor should those below about one grey level
-SURPRISE = 10  # variances: a crop whose error is larger still counts as one of this size
+ROUNDING_FLOOR = 3  # nor should those below about one grey level
+OUTLIER_RATIO = 10  # variances: a crop whose error is larger still counts as one of this size
 STD_WEIGHT = 0.15
 
 
@@ -22,11 +22,11 @@ def posterior_loss(
     def per_crop(x: Tensor) -> Tensor:
         return x.flatten(1).mean(1)
 
-    floor = FLOOR**2 + (ROUNDINGS * rounding) ** 2
+    floor = FLOOR**2 + (ROUNDING_FLOOR * rounding) ** 2
     error = per_crop((mean - clean).square())
-    expected = per_crop(std.square() + floor).maximum(error / SURPRISE).detach()
+    expected = per_crop(std.square() + floor).maximum(error / OUTLIER_RATIO).detach()
     variance = std.square() + floor / 25
     misfit = ((mean.detach() - clean - drift).square() + floor / 25) / variance
-    # Likewise, one value far outside its error bar pulls on the std as one of SURPRISE stds does.
-    misfit = misfit * (SURPRISE**2 / misfit.detach()).clamp(max=1)
+    # Likewise, one value far outside its error bar pulls as one at OUTLIER_RATIO stds does.
+    misfit = misfit * (OUTLIER_RATIO**2 / misfit.detach()).clamp(max=1)
     return (error / expected).mean() + STD_WEIGHT * (misfit + variance.log()).mean()

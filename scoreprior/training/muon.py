@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.utils import get_total_norm
 
 MOMENTUM = 0.95
-DECAY = 0.02
+WEIGHT_DECAY = 0.02
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -30,7 +30,7 @@ def muon_step(
     torch._foreach_div_(nesterov, get_total_norm(nesterov) + 1e-30)  # so that no batch dominates
     torch._foreach_lerp_(velocities, nesterov, 1 - MOMENTUM)
     torch._foreach_lerp_(nesterov, velocities, MOMENTUM)
-    torch._foreach_mul_(weights, 1 - rate * DECAY)
+    torch._foreach_mul_(weights, 1 - rate * WEIGHT_DECAY)
     by_shape: dict[torch.Size, list[int]] = {}
     for index, weight in enumerate(weights):
         by_shape.setdefault(weight.shape, []).append(index)

@@ -10,7 +10,7 @@ from scoreprior.training.loop import Batch
 from scoreprior.training.randomness import Random
 from scoreprior.training.simulation.scenes import Scene
 
-MISTOLD = 0.25  # the share of given stds that are off, so that the net removes a slight excess too
+MISSPECIFIED = 0.25  # the share of given stds that are off, so that a slight excess is removed too
 
 
 class Scenes(NamedTuple):
@@ -36,14 +36,14 @@ def packed(scenes: list[Scene], rng: Random) -> Batch:
 def _fields(scene: Scene, rng: Random) -> Batch:
     clean, noisy = (x.expand(1, 3, -1, -1) for x in (scene.clean, scene.noisy))
     sigma = torch.as_tensor(0.0 if scene.sigma is None else scene.sigma)
-    sigma = sigma * (rng.uniform(0.72, 1.1) if rng.chance(MISTOLD) else 1)
+    sigma = sigma * (rng.uniform(0.72, 1.1) if rng.chance(MISSPECIFIED) else 1)
     drift = torch.as_tensor(scene.drift).expand_as(noisy[:, :1])
-    return noisy, clean, drift, sigma.expand_as(noisy), *_as_if_larger(survey(noisy), rng)
+    return noisy, clean, drift, sigma.expand_as(noisy), *_with_wider_range(survey(noisy), rng)
 
 
-def _as_if_larger(whole: Survey, rng: Random) -> Survey:
+def _with_wider_range(measured: Survey, rng: Random) -> Survey:
     """A scene stands for part of a picture, whose other parts can be darker or brighter."""
-    low, high, clipped, step, *colours = whole
+    low, high, clipped, step, *colours = measured
     if low > 0 and rng.chance(0.5):
         low = low * rng.choice([0, 0, rng.random()])
         clipped = (low == 0) * torch.tensor(float(rng.chance(0.7)))

@@ -16,7 +16,7 @@ from scoreprior.priors.bundled.inference import bundled_estimator
 from scoreprior.priors.bundled.network import Denoiser
 from scoreprior.priors.bundled.planes import Inputs, in_noise_units, quads
 from scoreprior.priors.bundled.trained import TrainedPrior
-from scoreprior.training.loop import STEPS_A_ROUND, Batch, Task
+from scoreprior.training.loop import STEPS_PER_ROUND, Batch, Task
 from scoreprior.training.losses import posterior_loss
 from scoreprior.training.packing import Scenes, packed
 from scoreprior.training.randomness import Random
@@ -24,12 +24,12 @@ from scoreprior.training.recipe import Plan
 from scoreprior.training.simulation.photos import SIZE
 from scoreprior.training.simulation.scenes import simulate
 
-FARTHEST = 200  # stds: float16 must hold the target, even where the level was inferred wrongly
-PARTS = [12, 4, 1, 3, 3, 1]  # the true correction, drift and rounding, and the maps of Inputs
+MAX_TARGET = 200  # stds: float16 must hold the target, even where the level was inferred wrongly
+MAP_CHANNELS = [12, 4, 1, 3, 3, 1]  # the true correction, drift, rounding, and the maps of Inputs
 
 
 class PriorTask(Task):
-    """A batch is the maps of `PARTS`, followed by the net's planes, and then its conditions."""
+    """A batch is the maps of `MAP_CHANNELS`, then the net's planes, and then its conditions."""
 
     simulated = True
 
@@ -54,8 +54,8 @@ class PriorTask(Task):
 
     def loss(self, net: Denoiser, batch: Batch, step: int) -> Tensor:
         maps, conditions = batch
-        target, drift, rounding, *rest = maps[:, : sum(PARTS)].float().split(PARTS, 1)
-        change, std = net(Inputs(maps[:, sum(PARTS) :], conditions, *rest))
+        target, drift, rounding, *rest = maps[:, : sum(MAP_CHANNELS)].float().split(MAP_CHANNELS, 1)
+        change, std = net(Inputs(maps[:, sum(MAP_CHANNELS) :], conditions, *rest))
         return posterior_loss(change, std, target.view_as(std), drift[:, None], rounding[:, None])
 
     def finished(self, net: Denoiser) -> TrainedPrior:
@@ -67,7 +67,7 @@ class PriorTask(Task):
     def __getitem__(self, index: int) -> Batch:
         rng = Random(f"{self.recipe.seed} {index}")
         share = (self.plan.crop / SIZE) ** 2 / self.plan.reuse
-        count = math.ceil(STEPS_A_ROUND * self.recipe.batch * share)
+        count = math.ceil(STEPS_PER_ROUND * self.recipe.batch * share)
         return packed([simulate(self.photos, rng) for _ in range(count)], rng)
 
     def prepared(self, item: Batch) -> Batch:
@@ -79,13 +79,13 @@ class PriorTask(Task):
             quads(scenes.drift)[:, 0] / common,
             (scenes.survey.rounding / common).clamp(max=1),
         ]
-        maps = [*(x.clamp(-FARTHEST, FARTHEST) for x in maps), *rest, planes]
+        maps = [*(x.clamp(-MAX_TARGET, MAX_TARGET) for x in maps), *rest, planes]
         return torch.cat(maps, 1).movedim(1, 3).contiguous().half(), conditions
 
     def batches(self, index: int, recent: Sequence[Batch]) -> Iterator[Batch]:
         rng, side = Random(f"{self.recipe.seed} crops {index}"), self.plan.crop // 2
-        rows = rng.picks(STEPS_A_ROUND, self.recipe.batch, recent[0][0])
-        corners = (rng.even(2, *rows.shape) * (SIZE // 2 - side + 1)).to(rows)
+        rows = rng.batch_indices(STEPS_PER_ROUND, self.recipe.batch, recent[0][0])
+        corners = (rng.rand(2, *rows.shape) * (SIZE // 2 - side + 1)).to(rows)
         for row, top, left in zip(rows, *corners, strict=True):
             maps, conditions = rng.choice(recent)
             crops = maps.unfold(1, side, 1).unfold(2, side, 1)[row, top, left]

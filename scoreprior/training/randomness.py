@@ -17,7 +17,7 @@ class Random(random.Random):
     def chance(self, probability: float) -> bool:
         return self.random() < probability
 
-    def scale(self, low: float, high: float) -> float:
+    def log_uniform(self, low: float, high: float) -> float:
         """A number whose logarithm is uniform."""
         return math.exp(self.uniform(math.log(low), math.log(high)))
 
@@ -31,13 +31,13 @@ class Random(random.Random):
     def normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self.generator)
 
-    def even(self, *shape: int) -> Tensor:
+    def rand(self, *shape: int) -> Tensor:
         """Values that are uniform on 0..1."""
         return torch.rand(shape, generator=self.generator)
 
-    def picks(self, steps: int, count: int, pool: Tensor) -> Tensor:
+    def batch_indices(self, steps: int, count: int, pool: Tensor) -> Tensor:
         """For each step, `count` indices into `pool`, on its device. None repeats needlessly."""
-        order = self.even(steps, max(count, len(pool))).argsort()
+        order = self.rand(steps, max(count, len(pool))).argsort()
         return (order[:, :count] % len(pool)).to(pool.device)
 
     def gains(self, spread: float) -> Tensor:

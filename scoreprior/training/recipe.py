@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
-WARM_UP = 100
+WARM_UP_STEPS = 100
 SCORE_STEPS = 3600
-PIXELS_A_STEP = 32
+PIXELS_PER_STEP = 32
 
 
 @dataclass(frozen=True)
@@ -19,17 +19,17 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        whole = all(isinstance(n, Integral) and n > 0 for n in (self.steps, self.batch))
-        if not (whole and 0 < self.rate < 1):
+        counts_valid = all(isinstance(n, Integral) and n > 0 for n in (self.steps, self.batch))
+        if not (counts_valid and 0 < self.rate < 1):
             raise ValueError(
                 f"steps and batch must be positive integers, and rate from 0 to 1: {self}"
             )
 
     def rate_at(self, step: int) -> float:
-        warm_up = min(WARM_UP, self.steps / 10)
+        warm_up = min(WARM_UP_STEPS, self.steps / 10)
         return self.rate * min(1, (step + 1) / warm_up) * (1 - step / self.steps)
 
-    def but(self, **settings: Any) -> "Recipe":
+    def overridden(self, **settings: Any) -> "Recipe":
         """This recipe, with those of the settings that are not None."""
         return replace(self, **{name: v for name, v in settings.items() if v is not None})
 
@@ -62,6 +62,6 @@ TUNING = Plan({}, Recipe(3000, 12, 2e-4, seed=1), crop=96, reuse=1, memory=20)
 
 def score_recipe(pixels: int, **settings: Any) -> Recipe:
     """For a score. A small image gets few steps, or the net would learn its noise by heart."""
-    steps = min(SCORE_STEPS, pixels // PIXELS_A_STEP)
-    recipe = Recipe(max(steps, 1), batch=8).but(steps=settings.get("steps"))
-    return recipe.but(rate=0.01 * min(1, 1500 / recipe.steps) ** 0.3).but(**settings)
+    steps = min(SCORE_STEPS, pixels // PIXELS_PER_STEP)
+    recipe = Recipe(max(steps, 1), batch=8).overridden(steps=settings.get("steps"))
+    return recipe.overridden(rate=0.01 * min(1, 1500 / recipe.steps) ** 0.3).overridden(**settings)

@@ -17,7 +17,7 @@ import scoreprior as sp
 from scoreprior import course
 from scoreprior.cli.evaluate import psnr
 from scoreprior.cli.options import parse_noise
-from scoreprior.io.atomic import replacing
+from scoreprior.io.atomic import atomic_write
 from scoreprior.io.folders import image_files
 from scoreprior.noise import kernels
 from scoreprior.noise.stabilising import Stabiliser
@@ -100,7 +100,7 @@ def table(clean, models, columns, results):
                 pairs = zip(route(noisy, model), clean, strict=True)
                 scores = [psnr(e.clamp(0, 255).numpy(), x.numpy(), 255) for e, x in pairs]
                 row[column] = np.mean(scores)
-                with replacing(results) as scratch:
+                with atomic_write(results) as scratch:
                     scratch.write_text(json.dumps(done))
         cells = [f"{row[column]:.2f}" if column in row else "" for column in columns]
         yield f"| `{name}` | {' | '.join(cells)} |"

@@ -60,8 +60,8 @@ def tone_curves(rng: Random) -> tuple[Curve, Curve]:
 
 def colour_matrix(rng: Random) -> Tensor:
     """From sensor colours to sRGB primaries. Its rows sum to 1, so grey stays grey."""
-    leak = torch.tensor([[0, 0.6, 0.1], [0.22, 0, 0.28], [0.03, 0.6, 0]]) * rng.scale(0.08, 1.2)
-    leak = leak * (0.3 * rng.normal(3, 3)).exp()
+    leak = torch.tensor([[0, 0.6, 0.1], [0.22, 0, 0.28], [0.03, 0.6, 0]])
+    leak = leak * rng.log_uniform(0.08, 1.2) * (0.3 * rng.normal(3, 3)).exp()
     return torch.diag(1 + leak.sum(1)) - leak
 
 
@@ -117,7 +117,7 @@ def _retuned(noise: Tensor, rng: Random) -> Tensor:
     parts = []
     for part in (luma(noise), noise - luma(noise)):
         part = part.lerp(blur(part, rng.uniform(0.45, 1)), rng.uniform(-0.5, 0.8))
-        parts.append(part * rng.scale(0.75, 1.3))
+        parts.append(part * rng.log_uniform(0.75, 1.3))
     grain = blur(rng.normal(1, *noise.shape[1:]), rng.uniform(0.2, 0.7))
     return sum(parts, grain * blur(parts[0].abs(), 2) * rng.uniform(0, 1))
 
@@ -133,7 +133,7 @@ def raw_camera(x: Tensor, rng: Random, grain: float) -> tuple[Tensor, Tensor]:
     balance = torch.tensor([rng.uniform(1.2, 2.5), 1, rng.uniform(1.3, 2.8)])[:, None, None]
     linear = undevelop(x)
     sensor = _mixed(matrix.inverse(), linear).clamp(min=0)
-    read = (grain**2 * rng.scale(0.1, 1.5) + grain * rng.scale(0.005, 0.12)) * balance
+    read = (grain**2 * rng.log_uniform(0.1, 1.5) + grain * rng.log_uniform(0.005, 0.12)) * balance
     std = (grain**2 * balance * sensor + read**2).sqrt()
     unit = rng.normal(*x.shape[1:])
     if rng.chance(0.3):  # longer tails

@@ -17,7 +17,7 @@ def noise_level(x: Tensor, rng: Random) -> Tensor:
     """A std with an rms of 1, which may follow the brightness, the place, or both."""
     level, light = torch.ones_like(x), x.clamp(min=0) / (x.mean() + 1e-6)
     if rng.chance(0.3):
-        level = (light + rng.scale(0.02, 0.5)) ** rng.uniform(0.2, 1)
+        level = (light + rng.log_uniform(0.02, 0.5)) ** rng.uniform(0.2, 1)
     elif rng.chance(0.12):  # any smooth curve, as after a tone curve or on film
         level = (rng.uniform(0.2, 0.8) * (rng.uniform(2, 7) * x + 9 * rng.random()).sin()).exp()
     if rng.chance(0.12):
@@ -31,7 +31,7 @@ def midtones(x: Tensor, rng: Random) -> Tensor:
     dark, bright = light.flatten()[::7].quantile(
         light.new_tensor([0.4 * rng.random(), 1 - 0.4 * rng.random()])
     )
-    width = light.std() * rng.scale(0.05, 0.4) + 1e-6
+    width = light.std() * rng.log_uniform(0.05, 0.4) + 1e-6
     shadows, highlights = (((dark - light) / width).sigmoid(), ((light - bright) / width).sigmoid())
     return (1 - rng.uniform(0.6, 1) * shadows) * (1 - rng.uniform(0.4, 1) * highlights)
 
@@ -51,9 +51,9 @@ def speckle(x: Tensor, rng: Random) -> Tensor:
 def impulses(y: Tensor, rng: Random) -> Tensor:
     """Some values of a picture in 0..1 are lost, and replaced by black, white or anything."""
     shape = (rng.choice([1, 1, len(y)]), SIZE, SIZE)
-    values = rng.even(*shape)
+    values = rng.rand(*shape)
     values = rng.choice([values.round()] * 4 + [values, values, values.ceil(), values.floor()])
-    return values.where(rng.even(*shape) < rng.scale(0.004, 0.25), y)
+    return values.where(rng.rand(*shape) < rng.log_uniform(0.004, 0.25), y)
 
 
 def stored(y: Tensor, rng: Random) -> Tensor:
@@ -66,7 +66,8 @@ def stored(y: Tensor, rng: Random) -> Tensor:
 
 def enlarged(y: Tensor, x: Tensor, rng: Random) -> tuple[Tensor, Tensor]:
     """A part of the noisy and the clean picture, resampled alike."""
-    zoom, mode = rng.scale(1.15, 4.5), rng.choice(["bicubic", "bicubic", "bilinear", "nearest"])
+    zoom = rng.log_uniform(1.15, 4.5)
+    mode = rng.choice(["bicubic", "bicubic", "bilinear", "nearest"])
     side = math.ceil(SIZE / zoom)
     y, x = functional.interpolate(torch.stack([y, x])[..., :side, :side], SIZE, mode=mode)
     return y, x
@@ -74,7 +75,7 @@ def enlarged(y: Tensor, x: Tensor, rng: Random) -> tuple[Tensor, Tensor]:
 
 def graded(y: Tensor, x: Tensor, rng: Random) -> tuple[Tensor, Tensor]:
     """More contrast, from a curve that flattens the shadows and highlights, and their noise too."""
-    middle, steep = x.mean() + rng.gauss(0, 0.1), rng.scale(4, 14)
+    middle, steep = x.mean() + rng.gauss(0, 0.1), rng.log_uniform(4, 14)
     black, white = rng.uniform(-0.06, 0.08), rng.uniform(0.9, 1.06)
     y, x = (black + (white - black) * (steep * (z - middle)).sigmoid() for z in (y, x))
     return y.clamp(0, 1), x.clamp(0, 1)
@@ -85,18 +86,18 @@ def framed(y: Tensor, x: Tensor, rng: Random) -> tuple[Tensor, Tensor]:
     margin = region(rng)
     margin = ~margin if rng.chance(0.4) and margin.float().mean() > 0.25 else margin
     tone = y.min().lerp(y.max(), rng.choice([0, 1, rng.random(), rng.random()]))
-    grain = (y - x).std() * rng.choice([0, rng.scale(0.02, 0.3)]) * rng.normal(*y.shape)
+    grain = (y - x).std() * rng.choice([0, rng.log_uniform(0.02, 0.3)]) * rng.normal(*y.shape)
     return (tone + grain).where(margin, y), tone.where(margin, x)
 
 
 def detected(x: Tensor, rng: Random) -> tuple[Tensor, Tensor]:
     """A linear detector's reading of a scene, at any signal-to-noise ratio, and its std."""
     typical = float(x.median().maximum(x.mean() / 100)) + 1e-3
-    ratio = rng.scale(2, 60) if rng.chance(0.68) else rng.scale(60, 3e4)
+    ratio = rng.log_uniform(2, 60) if rng.chance(0.68) else rng.log_uniform(60, 3e4)
     std = torch.full_like(x, typical / ratio)
     if rng.chance(0.6 if ratio < 300 else 0.2):
         photons = min(ratio, 300) ** 2 / typical
-        read = rng.choice([0, 0, rng.scale(0.1, 2)]) * math.sqrt(typical / photons)
+        read = rng.choice([0, 0, rng.log_uniform(0.1, 2)]) * math.sqrt(typical / photons)
         counts = torch.poisson(x * photons, rng.generator)
         y = counts / photons + read * rng.normal(*x.shape)
         return y, (blur(counts, 1.0) / photons**2 + read**2 + 0.1 / photons**2).sqrt()

@@ -25,9 +25,9 @@ def drawing(side: int, rng: Random) -> Tensor:
         canvas = Image.fromarray(_gradients(size, rng))
     else:
         canvas = Image.new("RGB", (size, size), (255, 255, 255) if rng.chance(0.4) else colour())
-    pen, largest = ImageDraw.Draw(canvas), rng.scale(0.1, 0.7) * size
+    pen, largest = ImageDraw.Draw(canvas), rng.log_uniform(0.1, 0.7) * size
     font = ImageFont.load_default(zoom * rng.randint(8, 28))
-    for _ in range(0 if graded and rng.chance(0.6) else round(rng.scale(4, 80))):
+    for _ in range(0 if graded and rng.chance(0.6) else round(rng.log_uniform(4, 80))):
         x, y = (rng.uniform(-0.1, 1) * size for _ in "xy")
         corners = [(x + rng.random() * largest, y + rng.random() * largest) for _ in range(3)]
         kind, width = rng.randrange(5), rng.randint(1, 3 * zoom)
@@ -51,7 +51,7 @@ def page(side: int, rng: Random) -> Tensor:
     """Close lines of small print, as on a screen or a scan: (3, side, side), in 0..1."""
     paper = np.full(3, 255) if rng.chance(0.5) else rng.uniform(150, 240) + np.zeros(3)
     paper, ink = paper * rng.gains(rng.choice([0, 0.05])).numpy().ravel(), rng.uniform(0, 110)
-    canvas, size = Image.new("L", (side, side)), round(rng.scale(6, 24))
+    canvas, size = Image.new("L", (side, side)), round(rng.log_uniform(6, 24))
     pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(size)
     pen.fontmode = "L" if rng.chance(0.85) else "1"
     letters = string.ascii_lowercase * 3 + string.printable[:75] + " " * 25
@@ -65,7 +65,7 @@ def page(side: int, rng: Random) -> Tensor:
 
 def _gradients(size: int, rng: Random) -> np.ndarray:
     """Ramps that rise and fall or repeat, smooth or in steps."""
-    cell, steep = rng.choice([1, 1, 1, 2, 4, 8]), rng.scale(0.004, 0.06)
+    cell, steep = rng.choice([1, 1, 1, 2, 4, 8]), rng.log_uniform(0.004, 0.06)
     rows, columns = (axis // cell * cell for axis in np.ogrid[:size, :size])
     planes = []
     for _ in "rgb":

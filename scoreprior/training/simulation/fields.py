@@ -19,9 +19,9 @@ def unit_noise(channels: int, rng: Random) -> Tensor:
     """A sum of one to three fields, each with its own spectrum, tail and colours."""
     kinds = {white: 9, smooth: 36, coloured: 9, reconstructed: 4, lines: 19, waves: 23}
     chosen = rng.choices(list(kinds), list(kinds.values()), k=rng.choice([1, 1, 1, 1, 2]))
-    parts = [_mixed(kind, channels, rng) * rng.scale(0.6, 1.5) for kind in chosen]
+    parts = [_mixed(kind, channels, rng) * rng.log_uniform(0.6, 1.5) for kind in chosen]
     if rng.chance(0.9 if {lines, waves} & set(chosen) else 0.4):
-        parts.append(rng.normal(channels, SIZE, SIZE) * rng.scale(0.12, 1.6))
+        parts.append(rng.normal(channels, SIZE, SIZE) * rng.log_uniform(0.12, 1.6))
     return unit(torch.stack(parts).sum(0))
 
 
@@ -38,9 +38,9 @@ def bell(width: float) -> Tensor:
     return (-2 * (math.pi * width * RADIUS) ** 2).exp()
 
 
-def slow_field(channels: int, rng: Random, most_cells: int = 6) -> Tensor:
+def slow_field(channels: int, rng: Random, max_cells: int = 6) -> Tensor:
     """Standard normal values on a coarse grid, with smooth slopes between them."""
-    cells = rng.randint(2, most_cells)
+    cells = rng.randint(2, max_cells)
     coarse = rng.normal(1, channels, cells, cells)
     return functional.interpolate(coarse, SIZE, mode="bicubic", align_corners=True)[0]
 
@@ -62,9 +62,10 @@ def white(channels: int, rng: Random) -> Tensor:
         case "skewed":
             normal = skewed(channels, rng) * rng.choice([1, 1, -1])
         case "bounded":
-            normal = (normal * rng.scale(0.7, 3)).erf()
+            normal = (normal * rng.log_uniform(0.7, 3)).erf()
         case "sparse":
-            normal *= 1 + rng.scale(4, 25) * (rng.even(*normal.shape) < rng.scale(0.005, 0.1))
+            height = rng.log_uniform(4, 25)
+            normal *= 1 + height * (rng.rand(*normal.shape) < rng.log_uniform(0.005, 0.1))
     return unit(normal)
 
 
@@ -75,9 +76,9 @@ def skewed(channels: int, rng: Random) -> Tensor:
 
 def smooth(channels: int, rng: Random) -> Tensor:
     """Grain, blotches or streaks: a low-pass spectrum, round or drawn out in any direction."""
-    narrow = wide = rng.scale(0.5, 2.8)
+    narrow = wide = rng.log_uniform(0.5, 2.8)
     if rng.chance(0.35):
-        narrow, wide = rng.choice([0, 0, rng.uniform(0, 1.2)]), rng.scale(1, 14)
+        narrow, wide = rng.choice([0, 0, rng.uniform(0, 1.2)]), rng.log_uniform(1, 14)
     along, athwart = _turned(DOWN, ACROSS, _direction(rng, 0.6))
     exponent = 2 * math.pi**2 * ((wide * along) ** 2 + (narrow * athwart) ** 2)
     response = (-exponent).exp() if rng.chance(0.7) else (1 + exponent) ** -rng.uniform(0.6, 2)
@@ -86,7 +87,7 @@ def smooth(channels: int, rng: Random) -> Tensor:
 
 def coloured(channels: int, rng: Random) -> Tensor:
     """A power law, a ring, a band in one direction, or a spectrum drawn at random."""
-    centre, width = rng.scale(0.07, 0.5), rng.scale(0.02, 0.2)
+    centre, width = rng.log_uniform(0.07, 0.5), rng.log_uniform(0.02, 0.2)
     match rng.randrange(4):
         case 0:
             response = (RADIUS + 0.03) ** rng.uniform(-1.2, 1)
@@ -103,8 +104,8 @@ def coloured(channels: int, rng: Random) -> Tensor:
 
 def reconstructed(channels: int, rng: Random) -> Tensor:
     """Band-limited noise, as tomography, zero-filling and good resampling leave."""
-    radius = RADIUS if rng.chance(0.7) else DOWN.abs().maximum(ACROSS * rng.scale(0.6, 1.6))
-    window = (-((radius / rng.uniform(0.15, 0.5)) ** rng.scale(2, 12))).exp()
+    radius = RADIUS if rng.chance(0.7) else DOWN.abs().maximum(ACROSS * rng.log_uniform(0.6, 1.6))
+    window = (-((radius / rng.uniform(0.15, 0.5)) ** rng.log_uniform(2, 12))).exp()
     return filtered(_source(channels, rng), window * (RADIUS + 0.02) ** rng.uniform(-0.5, 0.7))
 
 
@@ -112,16 +113,16 @@ def grain(channels: int, rng: Random) -> Tensor:
     """Of film, or of a photo that has been through many hands: brightness and colour differ."""
     parts = []
     for count, widest in ((1, 1.3), (channels, 2.5)):
-        response = bell(rng.scale(0.25, widest)) * (RADIUS + 0.04) ** -rng.uniform(0, 1)
+        response = bell(rng.log_uniform(0.25, widest)) * (RADIUS + 0.04) ** -rng.uniform(0, 1)
         parts.append(filtered(_source(count, rng), response))
-    return unit(parts[0] + parts[1] * rng.choice([0, 1, 1]) * rng.scale(0.2, 1.5))
+    return unit(parts[0] + parts[1] * rng.choice([0, 1, 1]) * rng.log_uniform(0.2, 1.5))
 
 
 def trailing(noise: Tensor, rng: Random) -> Tensor:
     """With the tail that a slow amplifier or a glowing screen draws along the scan."""
     decay, along = rng.uniform(0.2, 0.92), rng.choice([ACROSS, ACROSS, ACROSS, DOWN])
     tail = (1 - decay) / ((2j * math.pi * along * rng.choice([1, -1])).exp() - decay)
-    return torch.fft.irfft2(torch.fft.rfft2(noise) * (1 + rng.scale(0.1, 2) * tail))
+    return torch.fft.irfft2(torch.fft.rfft2(noise) * (1 + rng.log_uniform(0.1, 2) * tail))
 
 
 def lines(channels: int, rng: Random) -> Tensor:
@@ -142,9 +143,9 @@ def waves(channels: int, rng: Random) -> Tensor:
     field = torch.zeros(channels, SIZE, SIZE)
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
         position = _turned(ROWS, COLUMNS, _direction(rng, 0.3))[0]
-        phase = 2 * math.pi * rng.uniform(0.05, 0.5) * position + 9 * rng.even(channels, 1, 1)
+        phase = 2 * math.pi * rng.uniform(0.05, 0.5) * position + 9 * rng.rand(channels, 1, 1)
         phase = phase + rng.choice([0, 0, 0, 1.5]) * slow_field(1, rng, 4)
-        field += phase.sin() * rng.scale(0.3, 1)
+        field += phase.sin() * rng.log_uniform(0.3, 1)
     return unit(field)
 
 

@@ -12,9 +12,9 @@ def finished_camera(x: Tensor, rng: Random) -> tuple[Tensor, Tensor]:
     """The picture that a camera saves of a (3, H, W) scene, with and without noise."""
     x = _softened(x, rng.uniform(0.3, 0.8), rng.uniform(0.9, 2.5))
     lifted = 0.06 + 0.9 * x  # clear of clipping, whose bias these cameras correct
-    noise = raw_camera(lifted, rng, rng.scale(0.005, 0.02))[0] - lifted
+    noise = raw_camera(lifted, rng, rng.log_uniform(0.005, 0.02))[0] - lifted
     noise -= noise.mean((1, 2), keepdim=True)
-    level = (rng.scale(1.2, 8) if rng.chance(0.93) else rng.scale(6, 16)) / 255
+    level = (rng.log_uniform(1.2, 8) if rng.chance(0.93) else rng.log_uniform(6, 16)) / 255
     y, x = (_edge_aware if rng.chance(0.25) else _evenly)(x, noise, level, rng)
     if rng.chance(0.3):
         y, x = _vivid(y, x, rng)
@@ -30,8 +30,8 @@ def _evenly(x: Tensor, noise: Tensor, level: float, rng: Random) -> tuple[Tensor
     light = smooth + rng.uniform(0, 0.3) ** 2 * 4 * light + rng.uniform(-0.5, 0.9) * coarse
     if rng.chance(0.3):  # thresholding leaves specks
         light = light + rng.uniform(0, 2) * functional.softshrink(light, 1.5 * float(light.std()))
-    colour = _unit(blur(noise - luma(noise), rng.scale(0.8, 4)))
-    y = x + level * (_unit(light) + colour * rng.scale(0.25, 1.1))
+    colour = _colour_blotches(noise, rng)
+    y = x + level * (_unit(light) + colour * rng.log_uniform(0.25, 1.1))
     if rng.chance(0.7):
         edges = blur((luma(x) - blur(luma(x), 1.5)).abs(), 1.2)
         ragged = _unit(blur(rng.normal(1, *x.shape[1:]), rng.uniform(0.3, 0.6))) + 0.4 * colour
@@ -42,11 +42,11 @@ def _evenly(x: Tensor, noise: Tensor, level: float, rng: Random) -> tuple[Tensor
 def _edge_aware(x: Tensor, noise: Tensor, level: float, rng: Random) -> tuple[Tensor, Tensor]:
     """Lee's filter, which smooths where the picture is flat and spares edges, then sharpening."""
     light = 1.5 * level * _unit(blur(luma(noise), rng.uniform(0.2, 0.7)))
-    colour = level * _unit(blur(noise - luma(noise), rng.scale(0.8, 4))) * rng.scale(0.2, 1.1)
+    colour = level * _colour_blotches(noise, rng) * rng.log_uniform(0.2, 1.1)
     width, window, least = rng.uniform(0.8, 2), rng.uniform(0.7, 2), rng.uniform(0.1, 0.7)
     smooth, blotches = blur(luma(x), width), blur(light, width)
     detail, grain = luma(x) - smooth, light - blotches
-    threshold = grain.var() * rng.scale(0.7, 8) + 1e-12
+    threshold = grain.var() * rng.log_uniform(0.7, 8) + 1e-12
 
     def kept(variance: Tensor) -> Tensor:
         return least + (1 - least) * variance / (variance + threshold)
@@ -76,6 +76,10 @@ def _compressed(y: Tensor, x: Tensor, rng: Random) -> tuple[Tensor, Tensor]:
     lost = _softened(x, *((0.48, 1.2) if quality < 88 else (0.3, 0.8))) - x
     strong = functional.softshrink(luma(lost), 2 / 255)
     return jpeg(y, rng, quality), x + lost - strong
+
+
+def _colour_blotches(noise: Tensor, rng: Random) -> Tensor:
+    return _unit(blur(noise - luma(noise), rng.log_uniform(0.8, 4)))
 
 
 def _softened(x: Tensor, light: float, colour: float) -> Tensor:

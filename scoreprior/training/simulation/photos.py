@@ -26,7 +26,7 @@ def view(photo: Tensor, rng: Random, zoom: float) -> Tensor:
     if rng.chance(0.1):
         x = _tilted(x, rng)
     if rng.chance(0.04):
-        x = dead_leaves(x, rng, round(rng.scale(60, 900)))
+        x = dead_leaves(x, rng, round(rng.log_uniform(60, 900)))
     if rng.chance(0.2):
         x = x * (1 + surface(x, rng))
     return _recoloured(x, rng)
@@ -36,18 +36,18 @@ def any_view(photo: Tensor, rng: Random) -> Tensor:
     """A photo at about its own scale, or now and then a graphic. Some are grey."""
     if rng.chance(0.07):
         return graphic(rng)
-    x = view(photo, rng, 1 if rng.chance(0.65) else rng.scale(0.6, 2))
+    x = view(photo, rng, 1 if rng.chance(0.65) else rng.log_uniform(0.6, 2))
     if rng.chance(0.5):  # many pictures have softer colour than detail
         x = luma(x) + blur(x - luma(x), rng.uniform(0.5, 1.3)) * rng.uniform(0.6, 1)
     return luma(x) if rng.chance(0.13) else x
 
 
-def close_view(photo: Tensor, rng: Random, most: float) -> Tensor:
+def close_view(photo: Tensor, rng: Random, max_zoom: float) -> Tensor:
     """The training photos were shrunk, so they are sharper than a sensor's own pixels."""
     if rng.chance(0.04):  # print and signs
         x = blur(graphic(rng), rng.uniform(0.6, 1.6)) * rng.uniform(0.3, 0.85)
         return x + rng.uniform(0.02, 0.15) * rng.gains(0.2)
-    x = view(photo, rng, 1 if rng.chance(0.15) else rng.scale(1, most))
+    x = view(photo, rng, 1 if rng.chance(0.15) else rng.log_uniform(1, max_zoom))
     if rng.chance(0.2):
         x = x * (1 + surface(x, rng) * 1.5)
     return x + rng.uniform(0, 0.6) / 255 * blur(rng.normal(1, SIZE, SIZE), 0.5) * 2
@@ -71,7 +71,7 @@ def _recoloured(x: Tensor, rng: Random) -> Tensor:
     if rng.chance(0.3):
         x = luma(x).lerp(x, rng.uniform(0.4, 1.3))
     if rng.chance(0.4):
-        x = x.clamp(min=0) ** rng.scale(0.65, 1.5)
+        x = x.clamp(min=0) ** rng.log_uniform(0.65, 1.5)
     if rng.chance(0.5):
         x = x * rng.gains(0.08) * rng.uniform(0.6, 1.15)
     return x.clamp(0, 1)

@@ -19,7 +19,7 @@ from scoreprior.training.simulation.worlds import Photos
 
 
 class Scene(NamedTuple):
-    """Images of one or three channels and, if the net is told the noise, its std."""
+    """Images of one or three channels and, if the noise is known, its std."""
 
     noisy: Tensor
     clean: Tensor
@@ -73,7 +73,7 @@ def random_kernel(rng: Random) -> np.ndarray:
 
 
 def random_model(rng: Random) -> noise.NoiseModel:
-    level = (rng.uniform(10, 45) if rng.chance(0.6) else rng.scale(1.5, 90)) / 255
+    level = (rng.uniform(10, 45) if rng.chance(0.6) else rng.log_uniform(1.5, 90)) / 255
     family = rng.choices(["white", "ramp", "gamma", "poisson", "rayleigh"], [10, 3, 2, 2, 2])[0]
     if family in ("white", "ramp"):
         slope = level * rng.uniform(0, 1.5) * (family == "ramp")
@@ -90,27 +90,27 @@ def random_model(rng: Random) -> noise.NoiseModel:
 
 
 def modelled(photos: Photos, rng: Random) -> Scene:
-    """The package's own noise models, told half the time, and often saved to 8 bits."""
+    """The package's own noise models, known half the time, and often saved to 8 bits."""
     x, model = any_view(rng.choice(photos), rng).clamp(min=0), random_model(rng)
     x = x.mean(0, keepdim=True) if rng.chance(0.08) else x
     if rng.chance(0.42):
         y = model.unbias(model.sample(x, rng.generator))
         return Scene(corruptions.stored(y, rng) if rng.chance(0.45) else y, x)
     if fine := rng.chance(0.22):
-        x, model = grainy(x, rng), noise.Gaussian(rng.scale(0.05, 6) / 255)
+        x, model = grainy(x, rng), noise.Gaussian(rng.log_uniform(0.05, 6) / 255)
     elif fine := rng.chance(0.08):  # where annealing starts
-        model = noise.Gaussian(rng.scale(0.15, 1.5))
+        model = noise.Gaussian(rng.log_uniform(0.15, 1.5))
     y = model.unbias(model.sample(x, rng.generator))
     sigma = model.describe(blur(y, 1.0))[0]
     return Scene(quantise(y) if not fine and rng.chance(0.25) else y, x, sigma)
 
 
 def grainy(x: Tensor, rng: Random) -> Tensor:
-    """With grain that belongs to the scene: a net told the noise removes no more than that."""
+    """With grain that belongs to the scene: of a known noise, no more may be removed."""
     if rng.chance(0.2):
         return x
     grain = fields.grain(len(x), rng) if rng.chance(0.7) else rng.normal(*x.shape)
-    return x + grain * rng.scale(1, 15) / 255
+    return x + grain * rng.log_uniform(1, 15) / 255
 
 
 def general(photos: Photos, rng: Random) -> Scene:
@@ -121,7 +121,7 @@ def general(photos: Photos, rng: Random) -> Scene:
         x = x / (x.max() + 1e-6)
     elif rng.chance(0.15):
         x = x.mean(0, keepdim=True)
-    strength = (rng.scale(7, 30) if rng.chance(0.75) else rng.scale(2, 60)) / 255
+    strength = (rng.log_uniform(7, 30) if rng.chance(0.75) else rng.log_uniform(2, 60)) / 255
     sigma, white = strength * corruptions.noise_level(x, rng), rng.normal(*x.shape)
     kinds = {"field": 54, "grain": 15, "speckle": 12, "impulses": 10, "coded": 6, "enlarged": 5}
     match rng.choices(list(kinds), list(kinds.values()))[0]:
@@ -130,15 +130,15 @@ def general(photos: Photos, rng: Random) -> Scene:
             if rng.chance(0.22):
                 return Scene(y, x, sigma)
         case "grain":
-            x = blur(x, rng.scale(0.2, 1.2))
-            y = x + sigma * rng.scale(0.2, 1.1) * fields.grain(len(x), rng)
+            x = blur(x, rng.log_uniform(0.2, 1.2))
+            y = x + sigma * rng.log_uniform(0.2, 1.1) * fields.grain(len(x), rng)
             if rng.chance(0.35):
                 y, x = corruptions.graded(x.lerp(y, 0.6), x, rng)
             if rng.chance(0.45):
                 y = x.lerp(y, corruptions.midtones(x, rng))
         case "speckle":
             if rng.chance(0.3):
-                x = worlds.glints(photos, rng) * rng.scale(0.05, 0.5)
+                x = worlds.glints(photos, rng) * rng.log_uniform(0.05, 0.5)
             y = corruptions.speckle(x, rng)
             if rng.chance(0.25):
                 level = blur(y, rng.uniform(1, 3)) * (y - x).norm() / (x.norm() + 1e-6)
@@ -170,7 +170,7 @@ def instrument(photos: Photos, rng: Random) -> Scene:
     elif rng.chance(0.15):
         y = x + fields.trailing(y - x, rng)
     if rng.chance(0.3):
-        step = sigma.median() / rng.scale(1.5, 20)
+        step = sigma.median() / rng.log_uniform(1.5, 20)
         y = (y / step).round() * step
     return Scene(y, x)
 
@@ -179,8 +179,8 @@ def phone(photos: Photos, rng: Random) -> Scene:
     """A small sensor in poor light, with no noise reduction."""
     x = close_view(rng.choice(photos), rng, 5)
     if rng.chance(0.6):
-        x = x * rng.scale(0.2, 1) * rng.gains(0.12) + rng.uniform(0, 0.08)
-    y, x = raw_camera(x.clamp(0, 1), rng, rng.scale(0.012, 0.2))
+        x = x * rng.log_uniform(0.2, 1) * rng.gains(0.12) + rng.uniform(0, 0.08)
+    y, x = raw_camera(x.clamp(0, 1), rng, rng.log_uniform(0.012, 0.2))
     y = quantise(y)
     if rng.chance(0.1):
         y = jpeg(y, rng, rng.randint(80, 98))
@@ -216,20 +216,20 @@ def drift(x: Tensor, rng: Random) -> Tensor:
 
 def microscope(photos: Photos, rng: Random) -> Scene:
     """Photon counts from a dim, grey specimen, through a detector with gain and read noise."""
-    x = luma(view(rng.choice(photos), rng, rng.scale(0.7, 2.5)))
+    x = luma(view(rng.choice(photos), rng, rng.log_uniform(0.7, 2.5)))
     if rng.chance(0.6):  # a photo's ridges pass for filaments and spots
         ridges = ((x - blur(x, rng.uniform(1.5, 5))) * rng.choice([-1, 1])).clamp(min=0)
         x = ridges / (ridges.max() + 1e-3) + rng.uniform(0, 0.5) * blur(x, 3) ** 2
     else:
         x = (1 - x if rng.chance(0.4) else x) ** rng.uniform(1, 3)
-    x = blur(x, rng.uniform(0.5, 1.8)) * rng.uniform(0.3, 1) + rng.scale(0.001, 0.1)
+    x = blur(x, rng.uniform(0.5, 1.8)) * rng.uniform(0.3, 1) + rng.log_uniform(0.001, 0.1)
     if rng.chance(0.12):  # a few things far brighter than the rest
-        x = x + rng.scale(2, 60) * blur((x > x.quantile(rng.uniform(0.8, 0.995))) * x, 1.5)
-    photons = rng.scale(8, 400) if rng.chance(0.68) else rng.scale(0.7, 8)
+        x = x + rng.log_uniform(2, 60) * blur((x > x.quantile(rng.uniform(0.8, 0.995))) * x, 1.5)
+    photons = rng.log_uniform(8, 400) if rng.chance(0.68) else rng.log_uniform(0.7, 8)
     if photons < 8 and rng.chance(0.5):  # faint cells, in a glow
-        x = blur(x, rng.uniform(1, 3)) + x.mean() * rng.scale(0.3, 3)
+        x = blur(x, rng.uniform(1, 3)) + x.mean() * rng.log_uniform(0.3, 3)
     counts = torch.poisson(x * photons, rng.generator)
-    spread = (counts * rng.uniform(0, 0.5) + rng.scale(0.05, 1.5) ** 2).sqrt()
+    spread = (counts * rng.uniform(0, 0.5) + rng.log_uniform(0.05, 1.5) ** 2).sqrt()
     spread *= rng.chance(0.85)  # or the detector counts photons
     error = (counts + spread * rng.normal(*x.shape)) / photons - x
     if photons < 30 and rng.chance(0.45):  # a photomultiplier's pulses vary in height
