@@ -15,6 +15,7 @@ import pytest
 import torch
 from conftest import CLEAN, NOISY, draw, psnr
 from diffusers import DDPMPipeline, DDPMScheduler, UNet2DModel
+from PIL import Image
 from safetensors.torch import load_file
 
 import scoreprior as sp
@@ -182,6 +183,13 @@ def test_a_diffusion_model_with_a_nan_weight_is_refused(tmp_path):
     (unet := small_unet()).conv_out.bias.data[0] = torch.nan
     with pytest.raises(ValueError, match="NaN"):
         sp.load_prior(saved(unet, tmp_path))
+
+
+def test_the_command_line_uses_a_diffusion_model_without_stray_messages(pipeline):
+    Image.fromarray(NOISY[:20, :20]).save(photo := pipeline / "a.png")
+    command = [sys.executable, "-m", "scoreprior", "denoise", photo, "--prior", pipeline]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert Path(done.stdout.strip()).is_file() and "leaked" not in done.stderr
 
 
 def test_a_local_grey_pipeline_takes_colour(pipeline):

@@ -1,10 +1,10 @@
 """`scoreprior denoise`: many files, each to a name of its own, carrying on past the bad ones."""
 
-import functools
 import gc
 import hashlib
 import os
 import re
+import sys
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -112,9 +112,10 @@ class Batch:
         self.failures[source] = str(error) if f" {source}:" in str(error) else f"{source}: {reason}"
 
 
-@functools.cache
 def _import_torch() -> None:
     """Searching torch's many objects for garbage, as they load and at exit, takes 0.4 s."""
+    if "torch" in sys.modules:  # perhaps with triton, which would report frozen objects as leaks
+        return
     gc.disable()
     import_module("torch")
     gc.freeze()
