@@ -49,9 +49,17 @@ def blur(x: Tensor, width: float) -> Tensor:
     return convolve(convolve(x, taps[None]), taps[:, None])
 
 
+def pooled(x: Tensor, factor: int) -> Tensor:
+    """The mean of each square of this side, which must divide the sides of x."""
+    if factor % 2:
+        return x if factor == 1 else functional.avg_pool2d(x, factor)
+    rows = x[..., ::2, :] + x[..., 1::2, :]  # many times faster than `avg_pool2d`
+    return pooled((rows[..., ::2] + rows[..., 1::2]).mul_(0.25), factor // 2)
+
+
 def wide_blur(x: Tensor, width: int) -> Tensor:
     """A cheap blur of a (B, C, H, W) batch by about `width` pixels, made at a lower resolution."""
-    cells = blur(functional.avg_pool2d(extend_to_multiple(x, width), width), 1.0)
+    cells = blur(pooled(extend_to_multiple(x, width), width), 1.0)
     wide = functional.interpolate(cells, scale_factor=width, mode="bilinear")
     return wide[..., : x.shape[2], : x.shape[3]]
 
@@ -64,7 +72,7 @@ def binomial(x: Tensor) -> Tensor:
 
 def local_mean(x: Tensor) -> Tensor:
     """A mean over about 12 pixels each way, for a (B, C, H, W) batch whose sides 4 divides."""
-    coarse = functional.avg_pool2d(x, 4)
+    coarse = pooled(x, 4)
     coarse = functional.avg_pool2d(functional.pad(coarse, (1, 1, 1, 1), mode="replicate"), 3, 1)
     return functional.interpolate(coarse, scale_factor=4, mode="bilinear")
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from scoreprior.images.filters import pooled
 from scoreprior.noise.survey import Survey
 
 CELL = 8
@@ -40,7 +41,7 @@ def describe_cells(y: Tensor, whole: Survey) -> Cells:
 
     features = [(own - finest[..., None]).flatten(3), finest - reference]
     for zoom in ZOOMS:
-        part = coefficients if zoom == 1 else _cut(functional.avg_pool2d(y, zoom)) @ basis * zoom
+        part = coefficients if zoom == 1 else _cut(pooled(y, zoom)) @ basis * zoom
         light = part.mean(3)
         colour = (part - light[..., None, :]).square().mean(3)
         energy = (torch.stack([light.square(), colour], 3) @ by_axis).flatten(3)

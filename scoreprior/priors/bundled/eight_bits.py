@@ -34,7 +34,8 @@ def has_integers(device: torch.device) -> bool:
 
 
 def as_bytes(x: Tensor, step: Tensor) -> Tensor:
-    return (x * step.reciprocal()).round_().add_(ZERO).clamp_(0, 255).to(torch.uint8)
+    """Values within 2^15 steps. Clamping is several times faster in integers than in bfloat16."""
+    return (x * step.reciprocal()).round_().short().add_(ZERO).clamp_(0, 255).byte()
 
 
 class IntegerConvolution:

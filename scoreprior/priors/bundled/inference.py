@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from scoreprior.images.devices import copy_on, in_float32
-from scoreprior.images.filters import binomial, extend_to_multiple, sample_blocks
+from scoreprior.images.filters import binomial, extend_to_multiple, pooled, sample_blocks
 from scoreprior.noise.profile import NoiseProfile
 from scoreprior.noise.survey import Survey, survey
 from scoreprior.priors.bundled.cells import BLOCK, CELL, Cells, describe_cells
@@ -44,7 +44,7 @@ class Estimator(Stored):
         at, curve, place = _separated(guess, cells, _by_block if sampled else binomial)
         level = y.new_empty(len(y), channels, height, width)
         for c, plane in enumerate(y.split(1, 1)):
-            brightness = binomial(functional.avg_pool2d(plane, 2))
+            brightness = binomial(pooled(plane, 2))
             below, share = between(brightness.flatten(1), at[:, c].contiguous())
             half = curve[:, c].gather(1, below).addcmul_(curve[:, c].diff().gather(1, below), share)
             half = half.exp_().view_as(brightness)
@@ -71,7 +71,7 @@ def _mosaic(y: Tensor) -> Tensor:
 
 
 def _by_block(cells: Tensor) -> Tensor:
-    return functional.avg_pool2d(cells, BLOCK // CELL)
+    return pooled(cells, BLOCK // CELL)
 
 
 def _separated(

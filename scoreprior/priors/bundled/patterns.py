@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from scoreprior.images.filters import binomial, extend_to_multiple
+from scoreprior.images.filters import binomial, extend_to_multiple, pooled
 
 ROUNDS = 2
 AROUND = 9  # frequencies each way, whose power is the background of the one in their middle
@@ -19,16 +19,16 @@ def pattern(detail: Tensor) -> Tensor:
     found = torch.zeros_like(detail)
     for _ in range(ROUNDS):
         rest = detail - found
-        energy = binomial(functional.avg_pool2d(rest.square(), 4))
+        energy = binomial(pooled(rest.square(), 4))
         calm = functional.interpolate(1 / (1 + (energy / 2).square()), scale_factor=4)
         spectrum = torch.fft.rfft2(found + calm * rest)
-        power = torch.view_as_real(spectrum).square().sum(-1) + 1e-12
+        power = spectrum.real.square() + spectrum.imag.square() + 1e-12
         found = torch.fft.irfft2(spectrum * _share(power), detail.shape[2:])
     return found
 
 
 def _share(power: Tensor) -> Tensor:
     """The Wiener gain. The background is a geometric mean, which a peak hardly raises."""
-    coarse = functional.avg_pool2d(extend_to_multiple(power.log(), AROUND), AROUND)
+    coarse = pooled(extend_to_multiple(power.log(), AROUND), AROUND)
     background = 1.78 * functional.interpolate(coarse, power.shape[2:], mode="bilinear").exp()
     return 1 / (1 + (STANDS_OUT * background / power) ** 3)

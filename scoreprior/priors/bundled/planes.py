@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from scoreprior.images.filters import binomial, local_mean
+from scoreprior.images.filters import binomial, local_mean, pooled
 from scoreprior.noise import bands
 from scoreprior.noise.profile import NoiseProfile
 from scoreprior.priors.bundled.patterns import pattern
@@ -37,19 +37,19 @@ class Inputs(NamedTuple):
 
 def in_noise_units(y: Tensor, noise: NoiseProfile) -> tuple[Inputs, Tensor]:
     """The input for a window whose sides 8 divides, and the unit, at half resolution."""
-    sigma = functional.avg_pool2d(noise.level, 2).expand(-1, 3, -1, -1) + TINY
+    sigma = pooled(noise.level, 2).expand(-1, 3, -1, -1) + TINY
     unit = _unit(sigma)
 
-    near = binomial(functional.avg_pool2d(y, 2))
+    near = binomial(pooled(y, 2))
     wide = local_mean(near)
-    fine, coarse = quads(y - _doubled(near)) / unit[:, :, None], (near - wide) / unit
+    fine, coarse = (quads(y) - _doubled(near)) / unit[:, :, None], (near - wide) / unit
     fine, coarse = (band.clamp(-FARTHEST, FARTHEST) for band in (fine, coarse))
     level = sigma / unit
     gain = _gain(fine.square().mean(2), level)
     coarse = coarse * _gain(coarse.square(), level)
     # Within each quad, a gentle slope of the wide mean is left in view.
-    slope = ((quads(_doubled(wide)) - wide[:, :, None]) / unit[:, :, None]).clamp(-1, 1)
-    detail = fine * gain[:, :, None] + quads(_doubled(coarse)) + slope
+    slope = ((_doubled(wide) - wide[:, :, None]) / unit[:, :, None]).clamp(-1, 1)
+    detail = fine * gain[:, :, None] + _doubled(coarse) + slope
     contrast = local_mean((detail - detail.mean(2, keepdim=True)).abs().mean(2))
 
     inferred = torch.as_tensor(noise.inferred).to(y).expand(len(y)).reshape(-1, 1, 1, 1)
@@ -90,7 +90,12 @@ def _unit(sigma: Tensor) -> Tensor:
 
 
 def _doubled(x: Tensor) -> Tensor:
-    return functional.interpolate(x, scale_factor=2, mode="bilinear")
+    """The `quads` of x, enlarged twice by linear interpolation."""
+    x = functional.pad(x, (1, 1, 1, 1), mode="replicate")
+    rows = [x[..., 1:-1, :].lerp(beside, 0.25) for beside in (x[..., :-2, :], x[..., 2:, :])]
+    return torch.stack(
+        [r[..., 1:-1].lerp(b, 0.25) for r in rows for b in (r[..., :-2], r[..., 2:])], 2
+    )
 
 
 def _gain(energy: Tensor, level: Tensor) -> Tensor:
@@ -106,7 +111,7 @@ def _ends(
     low, high, clipped, *_ = noise.survey
     gaps = [(wide - end).abs() / unit for end in (low, high)]
     shifts = [4 * contrast**2 / (gap + 2 * contrast + TINY) for gap in gaps]
-    at_ends = functional.avg_pool2d((y >= high).to(y) - (y <= low).to(y), 2)
+    at_ends = pooled((y >= high).to(y) - (y <= low).to(y), 2)
     return [*shifts, 2 * contrast * at_ends, contrast.mean(1, keepdim=True) * clipped]
 
 

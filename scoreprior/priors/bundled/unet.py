@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from scoreprior.images.tiles import map_tiles
 from scoreprior.priors.bundled.eight_bits import (
     TYPICAL,
     IntegerConvolution,
@@ -16,6 +17,8 @@ from scoreprior.priors.bundled.eight_bits import (
     bounded,
     rounded_weight,
 )
+
+PATCH = 192  # a side: on a CPU, larger features lose more time to new memory than to arithmetic
 
 
 class Configured(nn.Module):
@@ -52,6 +55,9 @@ class Gated(nn.Module):
         self.integers: list[IntegerConvolution] = []
 
     def forward(self, x: Tensor) -> Tensor:
+        return map_tiles(self._gated, x, PATCH, 1, 1) if self.integers else self._gated(x)
+
+    def _gated(self, x: Tensor) -> Tensor:
         size = torch.linalg.vector_norm(x, dim=1, keepdim=True) / x.shape[1] ** 0.5 + 1e-9
         # A pixel whose features would overflow a byte is turned down, and its result up again.
         excess = (size / (TYPICAL * self.step or math.inf)).clamp(min=1)
