@@ -1,12 +1,15 @@
 """The page, and how it is served."""
 
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import gradio as gr
 import numpy as np
-from scoreprior_demo import cache, denoise_tab, dvi_tab, lab_tab, machine, toy_tab
-from scoreprior_demo.page import NOTEBOOKS
-from scoreprior_demo.sources import MOST_MEGABYTES, Offer
+from scoreprior_demo import cache, layout, machine, page
+from scoreprior_demo.page import MOST_MEGABYTES, NOTEBOOKS, Offer
+from scoreprior_demo.screen import Inputs, Screen
 
 import scoreprior as sp
 from scoreprior.io.folders import image_files
@@ -23,19 +26,26 @@ tabs show why that works.
 """
 
 
-def build(own: Offer) -> gr.Blocks:
+def load() -> dict[str, ModuleType]:
+    """The modules that draw the tabs. Importing them takes seconds, because of torch."""
+    from scoreprior_demo import denoise_tab, dvi_tab, lab_tab, toy_tab
+
+    return {"denoise": denoise_tab, "lab": lab_tab, "dvi": dvi_tab, "toy": toy_tab}
+
+
+def build(own: Offer, loading: Future[dict[str, ModuleType]]) -> gr.Blocks:
     """`own` are the owner's pictures, which are offered after the built-in ones."""
+
+    def draw(name: str, offer: Offer, screen: Screen, inputs: Inputs) -> None:
+        loading.result()[name].draw(offer, screen, inputs)
+
     gr.set_static_paths(list(NOTEBOOKS.glob("*.py")))
     with gr.Blocks(title="scoreprior", analytics_enabled=False) as app:
         gr.Markdown(INTRODUCTION)
-        with gr.Tab("Denoise", elem_id="denoise") as tab:
-            denoise_tab.build(tab, own)
-        with gr.Tab("Noise lab", elem_id="lab") as tab:
-            lab_tab.build(tab, own)
-        with gr.Tab("ScoreDVI", elem_id="dvi") as tab:
-            dvi_tab.build(tab, own)
-        with gr.Tab("Tweedie in 1-D", elem_id="toy") as tab:
-            toy_tab.build(tab)
+        for title, (lay_out, examples) in layout.TABS.items():
+            name, offer = lay_out.__name__, examples and examples | own
+            with gr.Tab(title, elem_id=name) as tab:
+                page.connect(tab, partial(draw, name, offer), lay_out(offer), offer)
     return app.queue(max_size=16, api_open=False)
 
 
@@ -50,8 +60,11 @@ def launch(
     script = "\n".join(path.read_text("utf-8") for path in sorted(STATIC.glob("*.js")))
     # Leaving the block ends the CPU's step first, so that no file is open or added afterwards.
     with cache.private(), machine.CPU:
-        machine.CPU.submit(sp.denoise, np.eye(64), device=machine.DEVICE)  # loads the nets
-        build(own).launch(
+        loading = machine.CPU.submit(load)
+        machine.CPU.submit(lambda: sp.denoise(np.eye(64), device=machine.DEVICE))  # loads the nets
+        if machine.ZERO_GPU:  # which must know all GPU functions at the launch
+            loading.result()
+        build(own, loading).launch(
             server_name=host,
             server_port=port,
             share=False,

@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import gradio as gr
 import numpy as np
-from scoreprior_demo import cache, charts, held, markup, page, sources, viewer, views
+from scoreprior_demo import cache, charts, held, markup, sources, viewer, views
 from scoreprior_demo.held import Finished, Held, Strength
+from scoreprior_demo.layout import MEAN, STRONGEST
+from scoreprior_demo.page import Offer
 from scoreprior_demo.screen import Inputs, Screen
-from scoreprior_demo.sources import Layer, Offer, Source
+from scoreprior_demo.sources import Layer, Source
 from scoreprior_demo.trials import TRIALS
 from scoreprior_demo.viewer import Patch, Viewer, Window
 
@@ -18,54 +19,7 @@ from scoreprior.course import examples
 from scoreprior.io.files import default_target
 from scoreprior.io.picture import Picture
 
-EXAMPLES: Offer = {
-    "Cat (simulated noise)": examples.noisy_cat,
-    "Hubble (its own noise)": examples.hubble,
-    "Tissue (its own noise)": examples.tissue,
-    "Cell (simulated noise)": examples.noisy_cell,
-}
-MEAN = "Mean"
-SIDES = ["Denoised", "Removed", "Uncertainty"]
-ZOOMS = [("Auto", 0), ("100%", 1), ("200%", 2), ("400%", 4)]
-STRONGEST = 2
 LITTLE = 0.005  # of the range from black to white: the rms of a change that can hardly be seen
-
-
-def build(tab: gr.Tab, own: Offer) -> None:
-    offer = EXAMPLES | own
-    page.chooser(offer)
-    with gr.Row():
-        with gr.Column(scale=3, min_width=340, elem_id="stage"):
-            page.fixed(viewer.FRAME)
-            page.slot("status")
-        with gr.Column(scale=1, min_width=300):
-            page.slot("pages", "optional")
-            page.slot("offer", "optional")
-            more = gr.Button("Remove more", size="sm", elem_id="more")
-            strengths = [
-                gr.Slider(0, STRONGEST, 1, step=0.05, label=f"Strength, {part}")
-                for part in ("brightness", "colour")
-            ]
-            page.slot("download")
-            radio = partial(gr.Radio, elem_classes="tight")
-            result = radio([MEAN, *TRIALS], value=MEAN, label="Result")
-            side = radio(SIDES, value=SIDES[0], label="Right of the divider")
-            zoom = radio(ZOOMS, value=0, label="Zoom")
-    page.slots(["curve", "spectrum"], "summary")
-    page.footer(
-        {
-            "00_five_minutes": "Five minutes",
-            "07_diffusion": "Diffusion models",
-            "11_sampling": "Posterior draws",
-        }
-    )
-    raised = f"(...values) => values.map((value) => Math.min({STRONGEST}, value + 0.5))"
-    more.click(None, strengths, strengths, js=raised, **page.QUIET)
-    usable = {name: [{"interactive": name == MEAN}] * 2 for name in [MEAN, *TRIALS]}
-    page.follow(result, strengths, usable)
-    controls = {"brightness": strengths[0], "colour": strengths[1]}
-    controls |= {"result": result, "side": side, "zoom": zoom}
-    page.connect(tab, partial(draw, offer), controls, offer)
 
 
 class Scene(NamedTuple):

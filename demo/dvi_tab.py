@@ -1,48 +1,30 @@
 """Watch ScoreDVI converge on a region of a picture."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
-import gradio as gr
 import numpy as np
-from scoreprior_demo import charts, markup, page, sources, viewer, views
+from scoreprior_demo import charts, markup, sources, viewer, views
 from scoreprior_demo.machine import on_gpu
+from scoreprior_demo.page import Offer
 from scoreprior_demo.screen import Inputs, Screen, Task
-from scoreprior_demo.sources import Layer, Offer
+from scoreprior_demo.sources import Layer
 from scoreprior_demo.viewer import Window
 
 import scoreprior as sp
-from scoreprior.course import examples
-
-EXAMPLES: Offer = {
-    "Hum and specks (simulated)": examples.humming_astronaut,
-    "Bands and specks (simulated)": examples.banded_coffee,
-    "Tissue (its own noise)": examples.tissue,
-}
-INTRODUCTION = """
-ScoreDVI infers the clean image, the spectrum of the noise, and which of several priors to trust,
-by lowering one objective. Click the part to work on, and press Run.
-"""
-APPROXIMATE = (
-    "The fast optimiser's sweeps are approximate. The prior's own term has no value, so each "
-    "change of the objective is integrated from the noise's terms, and the weights follow an "
-    "estimate of each prior's error."
-)
 
 
 class Optimiser(NamedTuple):
-    name: str
+    kind: type
     side: int
     gpu_seconds: int
     spectrum: str  # its caption
 
 
 OPTIMISERS = {
-    "Fast": Optimiser("ScoreDVI", 256, 10, "Inferred spectrum"),
-    "As published (slow)": Optimiser("PaperScoreDVI", 64, 30, "Spectrum: assumed white"),
+    "ScoreDVI": Optimiser(sp.ScoreDVI, 256, 10, "Inferred spectrum"),
+    "PaperScoreDVI": Optimiser(sp.PaperScoreDVI, 64, 30, "Spectrum: assumed white"),
 }
-FUSIONS = [("Pixel-wise", "pixel"), ("Image-wise", "image")]
 
 
 class Progress(NamedTuple):
@@ -57,42 +39,20 @@ class Progress(NamedTuple):
     finished: bool = False
 
 
-def build(tab: gr.Tab, own: Offer) -> None:
-    offer = EXAMPLES | own
-    gr.Markdown(INTRODUCTION)
-    page.chooser(offer)
-    with gr.Row():
-        with gr.Column(min_width=240):
-            page.slot("overview")
-        with gr.Column(scale=2, min_width=300):
-            with gr.Row():
-                radio = partial(gr.Radio, elem_classes="tight", min_width=240)
-                optimiser = radio(list(OPTIMISERS), value="Fast", label="Optimiser")
-                fusion = radio(FUSIONS, value="pixel", label="Fusion")
-            page.run_and_stop("Run")
-            page.slot("status")
-    page.slots(["noisy", "mean", "spectrum", "objective"])
-    page.slot("maps", "grid maps")
-    page.fixed(markup.note(APPROXIMATE))
-    page.footer(
-        {"08_score_priors": "Score priors", "09_elbo": "The ELBO", "10_scoredvi": "ScoreDVI"}
-    )
-    page.connect(tab, partial(draw, offer), {"optimiser": optimiser, "fusion": fusion}, offer)
-
-
 def draw(offer: Offer, screen: Screen, inputs: Inputs) -> None:
     if not (source := sources.chosen(screen, inputs["source"], offer)):
         return
     layer = sources.layer_of(screen, sources.picture_of(screen, source))
-    optimiser, fusion, slots = OPTIMISERS[inputs["optimiser"]], inputs["fusion"], screen.slots
+    name, fusion, slots = inputs["optimiser"], inputs["fusion"], screen.slots
+    optimiser = OPTIMISERS[name]
     window = Window.around(layer.image.shape, (optimiser.side,) * 2, inputs)
     region = f"{window.size[1]} by {window.size[0]} pixels"
     slots["overview"] = viewer.overview(layer, window)
     slots["noisy"] = markup.figure("Noisy", views.levels(layer.image[window], layer.limits))
     slots["status"] = markup.status(f"Press Run to work on these {region} of {source.name}.")
     slots |= {
-        name: markup.absent(name.title(), "Nothing yet")
-        for name in ("mean", "spectrum", "objective")
+        slot: markup.absent(slot.title(), "Nothing yet")
+        for slot in ("mean", "spectrum", "objective")
     }
     slots["maps"], steps = "", None
     if task := screen.run(inputs, _inferring, layer.image, window, optimiser, fusion):
@@ -102,7 +62,7 @@ def draw(offer: Offer, screen: Screen, inputs: Inputs) -> None:
             steps = len(progress.objectives) if task.ended and not progress.finished else None
     slots["code"] = source.snippet(
         f"image = {source.code()}{window.code}",
-        f"for state in sp.{optimiser.name}(fusion={fusion!r}).iterate(image, channel_axis=-1):",
+        f"for state in sp.{name}(fusion={fusion!r}).iterate(image, channel_axis=-1):",
         "    print(state.step, state.objective)  # also .variance, .noise, .spectrum and .weights",
         *([f"    if state.step == {steps}:", "        break"] if steps else []),
         "denoised = state.mean",
@@ -118,7 +78,7 @@ def _inferring(
 @on_gpu(lambda image, optimiser, fusion: optimiser.gpu_seconds)
 def _infer(image: np.ndarray, optimiser: Optimiser, fusion: str) -> Iterator[Progress]:
     objectives: list[float] = []
-    for state in getattr(sp, optimiser.name)(fusion=fusion).iterate(image, channel_axis=-1):
+    for state in optimiser.kind(fusion=fusion).iterate(image, channel_axis=-1):
         objectives = [*objectives, state.objective]
         maps = state.mean, state.variance, state.noise, state.weights, state.spectrum
         yield Progress(*maps, objectives)

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
-import gradio as gr
 import numpy as np
 import torch
-from scoreprior_demo import markup, page, sources, views
+from scoreprior_demo import markup, sources, views
 from scoreprior_demo.machine import DEVICE, ZERO_GPU, on_cpu, on_gpu
-from scoreprior_demo.models import CHOICES, FAMILIES, GAUSSIAN, Choice
+from scoreprior_demo.models import CHOICES, Choice
+from scoreprior_demo.page import Offer
 from scoreprior_demo.screen import Inputs, Screen, Task
-from scoreprior_demo.sources import Offer
 from scoreprior_demo.wording import in_words
 from torch import Tensor
 
@@ -24,17 +22,6 @@ from scoreprior.noise.kernels import PAPER
 from scoreprior.priors.sources import NAMES
 from scoreprior.scores.fitting import learning, score_task
 
-EXAMPLES: Offer = {
-    "Astronaut": examples.astronaut,
-    "Cat": examples.cat,
-    "Coffee": examples.coffee,
-    "Tissue": examples.tissue,
-}
-INTRODUCTION = """
-The noise here is simulated, on the middle of a clean picture. The **score** points from the noisy
-image towards likelier ones, and a formula turns it into a clean estimate. It can be **learned**
-from noisy images alone, or come from a net **pretrained** on clean ones.
-"""
 GUESSES = (
     "It can name Gaussian, Gamma, Poisson and Rayleigh noise, and Poisson plus Gaussian. "
     "Any other noise, such as Rician or Nakagami, it takes for the nearest of those."
@@ -59,47 +46,6 @@ class Learned(NamedTuple):
     image: np.ndarray
     score: np.ndarray
     steps: int = 0
-
-
-def build(tab: gr.Tab, own: Offer) -> None:
-    offer = EXAMPLES | own
-    gr.Markdown(INTRODUCTION)
-    page.chooser(offer)
-    with gr.Row():
-        with gr.Column(min_width=300):
-            model = gr.Dropdown(list(CHOICES), label="Noise model", filterable=False)
-            sliders = {
-                f.name: gr.Slider(
-                    *f.limits[:3], step=f.limits[3], label=f.label, visible=f is GAUSSIAN
-                )
-                for f in FAMILIES
-            }
-            sliders["slope"] = gr.Slider(0, 0.3, 0.1, step=0.01, label="Slope k", visible=False)
-            sliders["added"] = gr.Slider(2, 30, 10, step=1, label="Added std τ", visible=False)
-        with gr.Column(min_width=300):
-            first = CHOICES[model.value].formula
-            formula = gr.Markdown(
-                first, latex_delimiters=page.MATHS, container=True, elem_id="formula"
-            )
-    page.slots(["noisy", "score", "learned", "pretrained"])
-    page.run_and_stop("Learn the score from this image")
-    page.slot("status")
-    page.slot("guess")
-    page.footer(
-        {
-            "03_exponential_families": "Gamma and Poisson",
-            "04_rayleigh": "Rayleigh",
-            "05_structured_noise": "Correlated and mixed",
-            "06_learning_a_score": "Learning a score",
-        }
-    )
-
-    def settings(choice: Choice) -> list[dict[str, object]]:
-        wanted = [*(family is choice.family for family in FAMILIES), choice.ramp, choice.mixed]
-        return [{"value": choice.formula}, *({"visible": visible} for visible in wanted)]
-
-    page.follow(model, [formula, *sliders.values()], {n: settings(c) for n, c in CHOICES.items()})
-    page.connect(tab, partial(draw, offer), {"model": model, **sliders}, offer)
 
 
 def draw(offer: Offer, screen: Screen, inputs: Inputs) -> None:

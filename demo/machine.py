@@ -23,7 +23,10 @@ HUB = ThreadPool(1)  # its thread is a daemon, so a download that hangs cannot h
 SPARE_SECONDS = 3  # of a GPU call, for its last step
 _END = object()
 
-prior_named = functools.cache(sp.load_prior)
+
+@functools.cache
+def prior_named(name: str) -> Any:
+    return sp.load_prior(name)
 
 
 def on_cpu(function: Callable[..., Any]) -> Steps:

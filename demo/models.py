@@ -97,3 +97,10 @@ _ORDER = [
     Choice(NAKAGAMI),
 ]
 CHOICES = {f"{number}. {choice.title}": choice for number, choice in enumerate(_ORDER, 1)}
+# The 1-D tab's families, each with its parameter for noise of a given std at a grey level of 128.
+TOYS = {
+    "Gaussian": (Choice(GAUSSIAN), lambda std: std),
+    "Gamma": (Choice(GAMMA), lambda std: round((128 / std) ** 2, 1)),
+    "Poisson": (Choice(POISSON), lambda std: round(128 / std**2, 3)),
+    "Rayleigh": (Choice(RAYLEIGH), lambda std: round(std / 128 / 0.655, 3)),
+}

@@ -12,24 +12,23 @@ from typing import Any
 import gradio as gr
 from scoreprior_demo import cache, crowd
 from scoreprior_demo.screen import Inputs, Screen
-from scoreprior_demo.sources import MOST_MEGABYTES, Offer
 
 # Inside the package once it is installed, and beside it in a clone.
 NOTEBOOKS = next(p / "notebooks" for p in Path(__file__).parents if (p / "notebooks").is_dir())
 MATHS = [{"left": "$$", "right": "$$", "display": True}]
+MOST_MEGABYTES = 100  # of an upload
 MOST_WORKING = 24  # screens; each takes one of Gradio's 40 threads, and looks need the rest
 QUIET: dict[str, Any] = {
     "show_progress": "hidden",
     "api_visibility": "private",
     "trigger_mode": "multiple",
 }
+Controls = dict[str, Any]
+Offer = dict[str, str | Path]  # each example's function in `course.examples`, or its file
 
 
 def connect(
-    tab: gr.Tab,
-    draw: Callable[[Screen, Inputs], None],
-    controls: dict[str, Any],
-    offer: Offer | None = None,
+    tab: gr.Tab, draw: Callable[[Screen, Inputs], None], controls: Controls, offer: Offer
 ) -> None:
     """Keep the tab's slots drawn from the values of its controls. It opens on the first example.
 

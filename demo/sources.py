@@ -3,7 +3,6 @@
 import os
 import shutil
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from scoreprior_demo import cache, markup, views
 from scoreprior_demo.machine import on_cpu
+from scoreprior_demo.page import MOST_MEGABYTES, Offer
 from scoreprior_demo.screen import Screen
 
 from scoreprior.course import examples
@@ -20,7 +20,7 @@ from scoreprior.io.picture import Page, Picture
 from scoreprior.io.reading import read
 from scoreprior.io.rendering import plain
 
-MOST_MEGABYTES, MOST_PIXELS = 100, 64_000_000
+MOST_PIXELS = 64_000_000
 HINT = (
     "Choose an example, or drop or paste a JPEG, HEIC, PNG, TIFF, WebP, AVIF, BMP or GIF file of "
     f"up to {MOST_PIXELS / 1e6:g} MP and {MOST_MEGABYTES} MB."
@@ -31,7 +31,6 @@ IMPORTS = {
     "examples.": "from scoreprior.course import examples",
     "learning(": "from scoreprior.scores.fitting import learning, score_task",
 }
-Offer = dict[str, Callable[[], np.ndarray] | Path]
 
 
 @dataclass(frozen=True)
@@ -39,18 +38,18 @@ class Source:
     """A picture's name, and the file or the function of `examples` that it comes from."""
 
     name: str
-    origin: Callable[[], np.ndarray] | Path
+    origin: str | Path
 
     @property
     def path(self) -> Path:
         """Its file, or the name that an example's would have."""
         origin = self.origin
-        return origin if isinstance(origin, Path) else Path(f"{origin.__name__}.png")
+        return origin if isinstance(origin, Path) else Path(f"{origin}.png")
 
     def code(self, page: int = 0, channel: int = 0) -> str:
         """Python that gives one of its images as an array."""
         if not isinstance(self.origin, Path):
-            return f"examples.{self.origin.__name__}()"
+            return f"examples.{self.origin}()"
         options = f", page={page}" * bool(page) + f", channel={channel}" * bool(channel)
         return f"examples.from_file({self.name!r}{options})"
 
@@ -120,7 +119,7 @@ def layer_of(screen: Screen, picture: Picture, page: int = 0, channel: int = 0) 
 @on_cpu
 def _read(source: Source) -> tuple[Picture, list[str]]:
     if not isinstance(source.origin, Path):
-        return Picture([views.as_page(source.origin())]), []
+        return Picture([views.as_page(getattr(examples, source.origin)())]), []
     if not source.origin.exists():
         minutes = cache.KEEP_SECONDS // 60
         raise ValueError(f"the upload has expired after {minutes} minutes; choose the file again")

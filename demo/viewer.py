@@ -11,11 +11,6 @@ from scoreprior_demo.sources import Layer
 MOST_SIDE = 3072  # pixels of a window
 MOST_AUTOMATIC_ZOOM = 8
 UNMEASURED = {"height": 600, "width": 900, "ratio": 1}  # until the browser says what it has
-FRAME = (
-    '<div class="viewer" tabindex="0" aria-label="The picture: drag it, or use the arrow keys">'
-    '<div data-slot="view"></div><input type="range" step="any" aria-label="Divider">'
-    '<div data-slot="overview"></div></div>'
-)
 
 
 class Window(NamedTuple):

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import imagecodecs
@@ -37,8 +38,11 @@ def served(command, home, **settings):
     with subprocess.Popen(
         command, cwd=home, env=environment, stdout=subprocess.PIPE, text=True
     ) as server:
+        (watchdog := threading.Timer(PATIENCE / 1000, server.kill)).start()
         try:
-            assert any(f"127.0.0.1:{port}" in line for line in server.stdout)
+            started = any(f"127.0.0.1:{port}" in line for line in server.stdout)
+            watchdog.cancel()
+            assert started
             yield f"http://127.0.0.1:{port}", server
         finally:
             server.terminate()

@@ -11,7 +11,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from browsing import PATIENCE, chromium, needs_a_browser, served, visit
+from browsing import PATIENCE, Tab, chromium, needs_a_browser, served, visit
 from conftest import CLEAN, NOISY, add_noise, psnr
 from PIL import Image
 from playwright.sync_api import expect
@@ -22,6 +22,7 @@ from scoreprior.course import examples
 from scoreprior.denoising import Job
 
 pytestmark = needs_a_browser
+SERVERS = Path(__file__).with_name("demo_servers")
 STALE = re.compile("stale")
 WIDE = add_noise(np.tile(CLEAN, (1, 20, 1)))  # 3,200 pixels, of which a window shows a part
 
@@ -37,7 +38,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def address(home):
-    gated = [sys.executable, Path(__file__).with_name("demo_servers") / "gated.py"]
+    gated = [sys.executable, SERVERS / "gated.py"]
     program = [os.environ["SCOREPRIOR"]] if "SCOREPRIOR" in os.environ else gated
     with served([*program, "demo", "--no-browser", "--examples", "mine"], home) as (found, _):
         yield found
@@ -126,6 +127,21 @@ def decibels(tab, slot):
 def rounded(values):
     values = values if isinstance(values, np.ndarray) else values.movedim(0, 2).numpy()
     return values.round().clip(0, 255)
+
+
+def test_the_page_shows_and_takes_a_picture_while_torch_loads(browser, tmp_path):
+    command = [sys.executable, SERVERS / "slow_torch.py", "demo", "--no-browser"]
+    (gate := tmp_path / "torch-is-stuck").touch()
+    with served(command, tmp_path) as (address, _), browser.new_page() as page:
+        try:
+            page.goto(address, timeout=PATIENCE)
+            tab = Tab(page, "denoise")
+            expect(tab.root).to_have_attribute("aria-busy", "true")
+            expect(tab.status).to_have_css("content", '"Starting…"', pseudo="before")
+            tab.upload("early.png", NOISY)
+        finally:
+            gate.unlink()
+        assert delivers(tab.settled("Denoised early.png"), sp.denoise(NOISY).image)
 
 
 def test_the_page_opens_on_a_finished_example_that_its_code_gives(tab):
@@ -446,6 +462,6 @@ def test_the_toy_shows_the_gap_and_every_notebook_link_opens(tab, address):
     toy.settled(re.compile(r"is 0\.[0-3]"))
     for name in ("lab", "dvi"):
         tab.open(name).settled()
-    links = [link.get_attribute("href") for link in tab.page.locator(".notebooks a").all()]
-    assert len(links) == 12
+    links = {link.get_attribute("href") for link in tab.page.locator(".notebooks a").all()}
+    assert len(links) == len(list(SERVERS.parents[1].glob("notebooks/*.py"))) == 14
     assert all("# %%" in tab.page.request.get(f"{address}/{link}").text() for link in links)

@@ -17,8 +17,8 @@ import tifffile
 import torch
 from conftest import KERNEL, NOISY, SIXTEEN, add_noise
 from PIL import Image
-from scoreprior_demo import cache, crowd, denoise_tab, lab_tab, machine, toy_tab
-from scoreprior_demo.models import CHOICES, FAMILIES
+from scoreprior_demo import cache, crowd, denoise_tab, lab_tab, machine
+from scoreprior_demo.models import CHOICES, FAMILIES, TOYS
 from scoreprior_demo.screen import Screen
 from skimage import filters
 
@@ -215,7 +215,7 @@ PRINTED = {  # how far x is from solving the formula on the page
 @pytest.mark.parametrize("std", [5, 15, 60])
 @pytest.mark.parametrize("bumps", [(120, 130, 4), (40, 220, 2), (40, 220, 20)])
 def test_the_toy_draws_the_printed_formula_and_all_of_the_density(family, std, bumps):
-    choice, level_for = toy_tab.FAMILIES[family]
+    choice, level_for = TOYS[family]
     level, (dark, bright, width) = level_for(std), bumps
     toy = sp.Toy(choice.model(level, 0, 0), [(0.5, dark, width), (0.5, bright, width)])
     y, likely = summaries.likely_values(toy)

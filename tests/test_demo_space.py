@@ -65,6 +65,8 @@ def space(tmp_path):
 
 
 def test_the_staged_space_runs_on_its_own(space):
+    with (space / "scoreprior_demo" / "__init__.py").open("a") as file:  # as ZeroGPU needs
+        file.write("import sys\nassert 'spaces' in sys.modules and 'torch' not in sys.modules\n")
     with (
         served([sys.executable, "app.py"], space) as (address, _),
         chromium() as browser,

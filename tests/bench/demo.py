@@ -8,6 +8,7 @@ import argparse
 import re
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -40,6 +41,14 @@ def timed(tab, action):
     tab.page.evaluate(STOPWATCH)
     action()
     return tab.page.evaluate("seconds")
+
+
+def start_up(browser, address, began):
+    with browser.new_page(**DESKTOP) as page:
+        page.goto(address, wait_until="commit")
+        for name, sign in [("the page", ".chooser"), ("the example", ".result")]:
+            page.wait_for_function("sign => document.querySelector(sign)", arg=sign)
+            print(f"{name} shows {time.perf_counter() - began:.1f} s after the command")
 
 
 def waits(tab, photo):
@@ -79,8 +88,9 @@ def main():
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         command = [sys.executable, "-m", "scoreprior", "demo", "--no-browser"]
+        browser, began = stack.enter_context(chromium()), time.perf_counter()
         address, server = stack.enter_context(served(command, home))
-        browser = stack.enter_context(chromium())
+        start_up(browser, address, began)
         tabs = [
             stack.enter_context(visit(browser, address, **DESKTOP))
             for _ in range(arguments.visitors)
