@@ -112,6 +112,20 @@ def test_hot_and_dead_pixels_do_not_spoil_the_rest(outlier):
     assert psnr(spoilt, CLEAN[32:]) > psnr(base, CLEAN[32:]) - 0.1
 
 
+@pytest.mark.parametrize("outlier", [4095, 65535, -9999])
+@pytest.mark.parametrize("speck", [np.s_[60, 60], np.s_[61:63, 61:63], np.s_[60, 60:72]])
+def test_a_speck_in_a_grey_image_is_kept_and_its_neighbours_are_denoised(outlier, speck):
+    clean = np.float64(CLEAN[..., 1])
+    noisy = np.random.default_rng(0).normal(clean, 5)
+    usual = sp.denoise(noisy).image - clean
+    noisy[speck] += outlier
+    error = sp.denoise(noisy).image - clean
+    assert np.allclose(error[speck], outlier, rtol=0.02)
+    error[speck] = 0
+    assert error.std() < 1.05 * usual.std()
+    assert np.abs(error).max() < 1.5 * np.abs(usual).max()
+
+
 @pytest.mark.parametrize("mark", [65535, -9999, -3e38])
 def test_a_wide_border_of_saturation_or_no_data_does_not_spoil_the_rest(mark):
     image = np.float32(NOISY[..., 1])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import CLEAN, SIXTEEN, draw, psnr
+from conftest import CLEAN, KERNEL, SIXTEEN, draw, psnr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
@@ -73,6 +73,22 @@ def test_scarce_photons_are_smoothed_and_not_lost(photons):
     result = sp.denoise(counts, noise=sp.Poisson(1)).image
     assert result.mean() == pytest.approx(counts.mean(), rel=0.01)
     assert psnr(result, clean) > psnr(counts, clean) + 8
+
+
+@pytest.mark.parametrize("model", [sp.Gaussian(3), sp.Gaussian(80), SIXTEEN[14]])
+def test_a_flat_picture_has_no_noise_to_lose_whatever_is_given(model):
+    flat = np.full((40, 40, 3), 100.0)
+    assert np.allclose(sp.denoise(flat, noise=model).image, flat, atol=0.01)
+
+
+def test_a_page_of_a_stack_has_the_spectrum_of_its_own_brightness():
+    model = sp.PlusGaussian(sp.Filtered(sp.Gamma(26), KERNEL), 3)
+    clean = torch.tensor(CLEAN[:48, :48, 1]) * torch.tensor([0.05, 1]).view(2, 1, 1)
+    noisy = draw(model, clean)
+    together = sp.denoise(noisy, noise=model, channel_axis=None).image
+    for page, found in zip(noisy, together, strict=True):
+        alone = sp.denoise(page, noise=model).image
+        assert (found - alone).std() < 0.03 * (page - alone).std()
 
 
 def test_known_noise_survives_a_large_offset():

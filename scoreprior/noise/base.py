@@ -84,9 +84,9 @@ class NoiseModel(ABC):
         variance, covariance = response.moments(x)
         return variance / gain**2, covariance / gain**2
 
-    def describe(self, mean: Tensor) -> tuple[Tensor, Tensor]:
-        """The std and neighbour correlation of `unbias(y)`, given a guess at its mean."""
-        variance, covariance = self.covariance(self.from_mean(mean))
+    def describe(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The std and neighbour correlation of `unbias(y)`, given a guess x at its mean."""
+        variance, covariance = self.covariance(self.from_mean(x))
         return variance.sqrt(), covariance / variance.clamp(min=torch.finfo(variance.dtype).tiny)
 
     def power(self, mean: Tensor, shape: torch.Size) -> Tensor:

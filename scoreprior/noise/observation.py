@@ -16,6 +16,7 @@ from scoreprior.noise.profile import NoiseProfile
 from scoreprior.noise.survey import survey
 
 TOGETHER = 2**18  # pixels of small pages that are worked on at once
+SAME_POWER = 0.05  # relative: spectra that differ by less need no profiles of their own
 
 
 class Picture(NamedTuple):
@@ -58,8 +59,11 @@ class Observation:
         return self.y if z is y else self.normalised(z)
 
     def pictures(self, pixels: int = 0) -> Iterator[Picture]:
-        """Pages go together, up to this many pixels."""
+        """Pages go together, up to this many pixels, unless a given noise's spectrum differs."""
         level = None if self.noise is None else self._given_level(self.noise)
+        if level is not None and len(level) > 1:
+            darkest, brightest = map(self._given_power, self.unbiased.mean((2, 3)).aminmax())
+            pixels = pixels if darkest.allclose(brightest, rtol=SAME_POWER) else 0
         for read, written in pictures(self.unbiased, pixels):
             y = self.unbiased[read]
             noise = self.infer(y) if level is None else self._given_profile(y, level[read])
@@ -89,11 +93,14 @@ class Observation:
         sigma = noise.describe(_rough_guess(self.in_units(self.unbiased), noise))[0]
         return (sigma / self.scale).clamp(max=FARTHEST).to(self.y).expand_as(self.y)
 
-    def _given_profile(self, y: Tensor, level: Tensor) -> NoiseProfile:
-        """Its spectrum is the model's own, at the picture's mean brightness."""
+    def _given_power(self, brightness: Tensor) -> Tensor:
+        """The model's own spectrum, on a flat picture of this brightness."""
         assert self.noise is not None
-        brightness = self.in_units(y.mean()).abs().float().cpu()
-        known = self.noise.evened().power(brightness, y.shape[2:]).to(y).expand(2, -1, -1)
+        mean = self.in_units(brightness).abs().float().cpu()
+        return self.noise.evened().power(mean, self.y.shape[2:]).to(self.y).expand(2, -1, -1)
+
+    def _given_profile(self, y: Tensor, level: Tensor) -> NoiseProfile:
+        known = self._given_power(y.mean())
         spectrum = power.to_bands(known, y.shape[1]).expand(len(y), -1, -1)
         return NoiseProfile(level, spectrum, survey(y), False, known)
 

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from scoreprior.images.devices import copy_on, in_float32
-from scoreprior.images.filters import binomial, extend_to_multiple, pooled, sample_blocks
+from scoreprior.images.filling import filled
+from scoreprior.images.filters import binomial, convolve, extend_to_multiple, pooled, sample_blocks
 from scoreprior.noise.profile import NoiseProfile
 from scoreprior.noise.survey import Survey, survey
 from scoreprior.priors.bundled.cells import BLOCK, CELL, Cells, describe_cells
@@ -29,12 +30,12 @@ class Estimator(Stored):
         """For a (B, C, H, W) batch. The level is a curve of brightness times one of place."""
         channels, height, width = y.shape[1:]
         sampled = height * width > (BLOCK * MOST_BLOCKS) ** 2
-        y = extend_to_multiple(y, 2 if sampled else BLOCK)
+        y = extend_to_multiple(_without_specks(y, whole), 2 if sampled else BLOCK)
         sample = _mosaic(y) if sampled else y
-        filled = whole.edges > 0  # an empty channel is no sign of weak noise
-        if not filled.all():
-            others = (sample * filled).sum(1, True) / filled.sum(1, True).clamp(min=1)
-            sample = sample.where(filled | ~filled.any(1, True), others)
+        used = whole.edges > 0  # an empty channel is no sign of weak noise
+        if not used.all():
+            others = (sample * used).sum(1, True) / used.sum(1, True).clamp(min=1)
+            sample = sample.where(used | ~used.any(1, True), others)
         cells = describe_cells(sample.expand(-1, 3, -1, -1), whole)
         # It is cheap, and a level should not depend on the hardware.
         guess, spectrum = copy_on(self.net, y.device, in_float32)(cells)
@@ -63,6 +64,18 @@ def infer_profile(y: Tensor) -> NoiseProfile:
 @functools.cache
 def bundled_estimator() -> Estimator:
     return Estimator.from_folder(BUNDLED / ESTIMATOR, ESTIMATOR)
+
+
+def _without_specks(y: Tensor, whole: Survey) -> Tensor:
+    """Outliers up to two pixels wide, such as hot pixels, are filled in from their neighbours.
+
+    Nothing else has a speck's brightness, so its own height would pass for the noise there.
+    """
+    low, high = 2 * whole.low - whole.high, 2 * whole.high - whole.low
+    if (y.amin((2, 3), True) >= low).all() and (y.amax((2, 3), True) <= high).all():
+        return y
+    outliers = (y < low) | (y > high)
+    return filled(y, outliers & (convolve(outliers.to(y), torch.ones(5, 5)) <= 2 * 5))
 
 
 def _mosaic(y: Tensor) -> Tensor:

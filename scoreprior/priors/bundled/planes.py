@@ -34,6 +34,11 @@ class Inputs(NamedTuple):
     gain: Tensor  # by which the fine band was turned down
     scale: Tensor  # of the std that the net returns
 
+    @property
+    def detail(self) -> Tensor:
+        """The picture less its wide mean, as `quads`."""
+        return self.planes[:, :12].unflatten(1, (3, 4))
+
 
 def in_noise_units(y: Tensor, noise: NoiseProfile) -> tuple[Inputs, Tensor]:
     """The input for a window whose sides 8 divides, and the unit, at half resolution."""
@@ -93,9 +98,8 @@ def _doubled(x: Tensor) -> Tensor:
     """The `quads` of x, enlarged twice by linear interpolation."""
     x = functional.pad(x, (1, 1, 1, 1), mode="replicate")
     rows = [x[..., 1:-1, :].lerp(beside, 0.25) for beside in (x[..., :-2, :], x[..., 2:, :])]
-    return torch.stack(
-        [r[..., 1:-1].lerp(b, 0.25) for r in rows for b in (r[..., :-2], r[..., 2:])], 2
-    )
+    pairs = [(row[..., 1:-1], beside) for row in rows for beside in (row[..., :-2], row[..., 2:])]
+    return torch.stack([own.lerp(beside, 0.25) for own, beside in pairs], 2)
 
 
 def _gain(energy: Tensor, level: Tensor) -> Tensor:

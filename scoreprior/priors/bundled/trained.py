@@ -13,7 +13,7 @@ from scoreprior.noise.profile import NoiseProfile
 from scoreprior.priors.base import Map, Prior, checked_sigma, joined, profile_of
 from scoreprior.priors.bundled.inference import infer_profile
 from scoreprior.priors.bundled.network import Denoiser, fastest
-from scoreprior.priors.bundled.planes import TINY, in_noise_units, unquads
+from scoreprior.priors.bundled.planes import TINY, Inputs, in_noise_units, unquads
 from scoreprior.priors.method import one_pass
 from scoreprior.priors.storage import Stored
 from scoreprior.priors.views import Shrunk, Turned
@@ -60,7 +60,7 @@ class TrainedPrior(Prior, Stored):
         inputs, unit = in_noise_units(window.expand(-1, 3, -1, -1), noise._replace(level=level))
         change, std = net(inputs)
         if not noise.inferred:
-            change = _within_the_noise(change, CALIBRATION * std, inputs.level)
+            change = _within_the_noise(change, CALIBRATION * std, inputs)
         change, std = (x * unit[:, :, None] for x in (change, std))
         if y.shape[1] == 1:
             change, std = change.mean(1, keepdim=True), std.mean(1, keepdim=True)
@@ -75,13 +75,14 @@ class TrainedPrior(Prior, Stored):
         return [*turned[:4], *map(Shrunk, turned[4:], ZOOMS)]
 
 
-def _within_the_noise(change: Tensor, std: Tensor, level: Tensor) -> Tensor:
+def _within_the_noise(change: Tensor, std: Tensor, inputs: Inputs) -> Tensor:
     """The variance of E[x | y] - y is the noise's less the posterior's. Any more is the picture's.
 
-    A correction that has more is scaled by its Wiener gain: the noise's share in it.
+    Nor can it exceed that of the picture's detail, so a flat picture stays flat. A correction
+    that has more is scaled by its Wiener gain: the noise's share in it.
     """
-    room = (level.square() - std.square().mean(2)).clamp(min=0)
+    level, room = inputs.level, (inputs.level.square() - std.square().mean(2)).clamp(min=0)
     weight = level.clamp(min=1) ** -2  # so that one noisy pixel does not speak for an area
-    energy, expected = (local_mean(weight * x) for x in (change.square().mean(2), room))
-    gain = LARGEST_ENERGY * expected / (energy + TINY)
+    energy, detail = (local_mean(weight * x.square().mean(2)) for x in (change, inputs.detail))
+    gain = LARGEST_ENERGY * local_mean(weight * room).minimum(detail) / (energy + TINY)
     return change * gain.clamp(0, 1)[:, :, None]
