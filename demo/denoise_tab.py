@@ -63,32 +63,41 @@ def draw(offer: Offer, screen: Screen, inputs: Inputs) -> None:
     # Tasks are worked on in the order in which they are asked for.
     coloured = any(page.colours == "RGB" for page in picture.pages)
     strength = inputs["brightness"], inputs["colour" if coloured else "brightness"]
-    if not kept.covers(number, view.window, strength):
-        screen.task(held.cover, kept, number, view.window, strength)
+    shown = kept
+    if kept.covers(number, view.window, strength):
+        screen.drop(held.draft)
+    else:
+        passes = max(strength[0], 1), max(strength[1], 1)
+        shown = screen.task(held.draft, kept, number, view.window, passes).latest
+        screen.task(held.cover, kept, number, view.window, passes)
     _draw_noise(screen, scene, kept)
-    _draw_mean(screen, scene, kept, strength)
+    _draw_mean(screen, scene, kept, shown, strength)
 
 
-def _draw_mean(screen: Screen, scene: Scene, kept: Held, strength: Strength) -> None:
+def _draw_mean(
+    screen: Screen, scene: Scene, kept: Held, shown: Held | None, strength: Strength
+) -> None:
+    """`shown` has the window, if anything does yet. It is `kept`, or else a draft."""
     window, slots = scene.viewer.window, screen.slots
     slots["code"] = _code_for_mean(scene.source, strength)
-    covered = kept.covers(scene.page, window, strength)
+    place = (scene.page, window) if shown is kept else (0, Window.over(window.size))
     progress = _finishing(screen, scene, kept, strength)
     if isinstance(progress, Finished):  # from here on, the view is cut from the download itself
         after = held.cropped(progress.picture.pages[scene.page], window)
         slots["download"] = markup.download("Download", cache.address(progress.path))
         slots["status"] = markup.status(f"Denoised {_described(scene)}.")
     else:
-        after = kept.window(scene.page, window, strength) if covered else None
+        after = shown.window(*place, strength) if shown else None
         slots["download"] = markup.download("The download is not ready yet")
-        doing = "This window is done. Finishing" if covered else "Denoising this window of"
+        state = "done" if shown is kept else "a draft"
+        doing = f"This window is {state}. Finishing" if shown else "Denoising this window of"
         slots["status"] = markup.status(f"{doing} {_described(scene)}…", True, progress)
-    if after is None:
+    if shown is None or after is None:
         _draw_view(screen, scene, None)
         return
 
     image = examples.images_in(after)[scene.channel]
-    std = partial(kept.std, scene.page, scene.channel, window, strength)
+    std = partial(shown.std, *place, strength, scene.channel)
     _draw_view(screen, scene, Part(window, image, std))
     slots["offer"] = _offer(scene.layer, window, image, strength)
 

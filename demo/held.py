@@ -1,5 +1,6 @@
 """A picture's posterior, worked out tile by tile in any order, and held for blending."""
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from scoreprior.priors.method import Tile
 
 BYTES_A_VALUE, BYTES_A_STRONGER_VALUE = 17, 12
 LARGE = 1e8  # bytes held, which is 2 MP in colour
+WORTH_A_DRAFT = 1e6  # pixels saved, which take about a second
 PAUSES, PAUSE_SECONDS = 8, 0.05
 Strength = tuple[float, float]
 
@@ -63,13 +65,20 @@ class Held:
         parts = [job.window(window.rows, window.columns, strength) for job in self.jobs[page]]
         return _with_pixels(cropped(self.picture.pages[page], window), parts)
 
-    def std(self, page: int, channel: int, window: Window, strength: Strength) -> np.ndarray:
+    def std(self, page: int, window: Window, strength: Strength, channel: int) -> np.ndarray:
         return self.jobs[page][channel].std(window.rows, window.columns, strength)
 
     def share(self, page: int, window: Window, strength: Strength) -> float:
         """Of a page's tiles, those that a window does not wait for."""
         tiles = len(_excesses(strength)) * len(self._tiles[page])
         return 1 - len(list(self._missing(page, window, strength))) / tiles
+
+    def pixels_before(self, page: int, window: Window, strength: Strength) -> int:
+        """How many must be worked on before a window is covered."""
+        if page not in self.jobs:
+            return math.prod(self.picture.pages[page].pixels.shape[:2])
+        missing = self._missing(page, window, strength)
+        return sum(Window(tile.rows, tile.columns).area for _, tile, _ in missing)
 
     def _missing(
         self, page: int, window: Window, strength: Strength
@@ -110,6 +119,16 @@ def hold(picture: Picture) -> Held:
 
 
 @on_cpu
+def draft(held: Held, page: int, window: Window, strength: Strength) -> Held | None:
+    """The window as a picture of its own, if that is done much sooner than the tiles it meets."""
+    if held.pixels_before(page, window, strength) - window.area < WORTH_A_DRAFT:
+        return None
+    part = Held(Picture([cropped(held.picture.pages[page], window)]))
+    list(part.covering(0, Window.over(window.size), strength))
+    return part
+
+
+@on_cpu
 def cover(held: Held, page: int, window: Window, strength: Strength) -> Iterator[None]:
     yield from held.covering(page, window, strength)
 
@@ -127,7 +146,7 @@ def finish(held: Held, strength: Strength, name: str) -> Iterator[float | Finish
 def _finish(held: Held, strength: Strength, name: str) -> Iterator[float | Finished]:
     pages, count = [], len(held.picture.pages)
     for number, page in enumerate(held.picture.pages):
-        whole = Window(*(slice(0, side) for side in page.pixels.shape[:2]))
+        whole = Window.over(page.pixels.shape)
         for _ in held.covering(number, whole, strength):
             yield (number + held.share(number, whole, strength)) / count
         pages.append(_with_pixels(page, [job.result(strength).image for job in held.jobs[number]]))

@@ -27,6 +27,14 @@ class Window(NamedTuple):
             spans.append(slice(start, start + side))
         return cls(*spans)
 
+    @classmethod
+    def over(cls, shape: tuple[int, ...]) -> "Window":
+        return cls(slice(0, shape[0]), slice(0, shape[1]))
+
+    @property
+    def area(self) -> int:
+        return math.prod(self.size)
+
     @property
     def size(self) -> tuple[int, int]:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
@@ -78,7 +86,7 @@ class Viewer:
     @property
     def shows_most(self) -> bool:
         """Whether so little is out of sight that an overview would only be in the way."""
-        return math.prod(self.window.size) > 0.8 * math.prod(self.layer.image.shape[:2])
+        return self.window.area > 0.8 * math.prod(self.layer.image.shape[:2])
 
     def html(self, before: Patch, after: Patch | None, title: str, legend: str) -> str:
         """Both sides of the divider. Where the right has no result, it is dark and still noisy."""

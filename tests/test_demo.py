@@ -205,6 +205,23 @@ def test_the_window_comes_first_then_the_one_panned_to_and_strength_is_no_new_pa
     assert passes.read_text() == before
 
 
+def test_a_large_picture_shows_a_draft_of_its_window_before_any_tile(tab, gate, home):
+    large, passes = add_noise(np.tile(CLEAN, (9, 9, 1))), home / "passes"
+    with gate("slow/cover"):
+        tab.upload("large.png", large)
+        expect(tab.status).to_contain_text("This window is a draft")
+        expect(tab.slot("download").locator("[href]")).to_have_count(0)
+        part, before = in_view(tab, large), passes.read_text()
+        assert np.array_equal(tab.pixels("view"), sp.denoise(part).image)
+        tab.type("Strength, colour", 0.5)
+        expect(tab.slot("code")).to_contain_text("(1, 0.5)")
+        draft = tab.pixels("view")
+        assert np.array_equal(draft, sp.denoise(part, strength=(1, 0.5)).image)
+        assert passes.read_text() == before
+    assert delivers(tab.settled("Denoised"), sp.denoise(large, strength=(1, 0.5)).image)
+    assert psnr(draft, tab.pixels("view")) > 40
+
+
 def test_changing_the_file_the_strength_and_the_tab_in_the_middle_of_a_run(tab, gate):
     with gate("stuck/cover", 1) as reached:
         tab.press("Tissue (its own noise)")
