@@ -56,8 +56,8 @@ def _ticks(values: np.ndarray) -> np.ndarray:
         rough = max(rough, 1)
     steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
     step = steps[steps >= rough][0]
-    first = np.floor(low / step)
-    return step * np.arange(first, max(np.ceil(high / step), first + 1) + 1)
+    first, last = np.floor(low / step + 1e-3), np.ceil(high / step - 1e-3)  # none for mere rounding
+    return step * np.arange(first, max(last, first + 1) + 1)
 
 
 def _line(style: str, xs: ArrayLike, ys: ArrayLike) -> str:

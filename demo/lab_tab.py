@@ -63,7 +63,7 @@ def draw(offer: Offer, screen: Screen, inputs: Inputs) -> None:
         score = _code_for_learning(learned.steps if learned and task.ended else STEPS)
     elif name := _bundled_score(choice, numbers[0]):
         learned = screen.result("Inverting the score…", _inverted, scene, name)
-        slots["status"] = markup.status(f"{name} was learned from other noisy photos.")
+        slots["status"] = markup.status(f"The bundled {name} was learned from other noisy photos.")
         score = [f"score = sp.load_prior({name!r})"]
     else:
         slots["status"] = markup.status("No bundled score fits this noise, but one can be learned.")

@@ -38,8 +38,8 @@ from noisy images alone, or come from a net **pretrained** on clean ones.
 """
 
 PATTERNED: Offer = {
-    "Hum and specks (simulated)": "humming_astronaut",
     "Bands and specks (simulated)": "banded_coffee",
+    "Hum and specks (simulated)": "humming_astronaut",
     "Tissue (its own noise)": "tissue",
 }
 ABOUT_DVI = """
@@ -70,7 +70,7 @@ posterior is (Theorem 3.1).
 def denoise(offer: Offer) -> Controls:
     page.chooser(offer)
     with gr.Row():
-        with gr.Column(scale=3, min_width=340, elem_id="stage"):
+        with gr.Column(scale=3, min_width=340, elem_classes="stage"):
             page.fixed(VIEWER)
             page.slot("status")
         with gr.Column(scale=1, min_width=300):
@@ -184,7 +184,7 @@ def toy(offer: Offer) -> Controls:
             formula = gr.Markdown(
                 TOYS[first[0]][0].formula, latex_delimiters=page.MATHS, container=True
             )
-        with gr.Column(scale=3, min_width=300):
+        with gr.Column(scale=3, min_width=300, elem_classes="stage"):
             page.slot("status")
             page.slots(["density", "score", "estimate", "gap"], "pairs")
     page.footer({"01_tweedie": "Tweedie's formula", "02_inversion": "Inverting the score"})

@@ -21,6 +21,7 @@ from scoreprior.io.reading import read
 from scoreprior.io.rendering import plain
 
 MOST_PIXELS = 64_000_000
+LONGEST_NAME = 200  # bytes, which leave room for what a result adds
 HINT = (
     "Choose an example, or drop or paste a JPEG, HEIC, PNG, TIFF, WebP, AVIF, BMP or GIF file of "
     f"up to {MOST_PIXELS / 1e6:g} MP and {MOST_MEGABYTES} MB."
@@ -42,9 +43,10 @@ class Source:
 
     @property
     def path(self) -> Path:
-        """Its file, or the name that an example's would have."""
-        origin = self.origin
-        return origin if isinstance(origin, Path) else Path(f"{origin}.png")
+        """What its results are named after. Gradio drops some signs from an upload's name."""
+        if not isinstance(self.origin, Path):
+            return Path(f"{self.origin}.png")
+        return Path(self.name) if len(self.name.encode()) < LONGEST_NAME else self.origin
 
     def code(self, page: int = 0, channel: int = 0) -> str:
         """Python that gives one of its images as an array."""

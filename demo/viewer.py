@@ -79,7 +79,7 @@ class Viewer:
         self.room = [max(1, round(inputs[name] * self.ratio)) for name in ("height", "width")]
         shape = layer.image.shape
         fitting = min(self.room[0] / shape[0], self.room[1] / shape[1], MOST_AUTOMATIC_ZOOM)
-        self.zoom = zoom or max(1, round(self.ratio), int(fitting + 0.2))
+        self.zoom = zoom or max(1, round(self.ratio), int(fitting + 0.35))
         rows, columns = (min(math.ceil(room / self.zoom), MOST_SIDE) for room in self.room)
         self.window = Window.around(shape, (rows, columns), inputs)
 

@@ -43,6 +43,7 @@ def address(home):
     with served([*program, "demo", "--no-browser", "--examples", "mine"], home) as (found, _):
         yield found
     assert not list((home / "cache").glob("scoreprior-*"))
+    assert not [path for path in (home / "cache").rglob("*") if path.is_file()]
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +149,8 @@ def test_the_page_opens_on_a_finished_example_that_its_code_gives(tab):
     denoised = tab.run_snippet()["denoised"]
     assert delivers(tab, denoised)
     assert psnr(denoised, data.chelsea()) > psnr(examples.noisy_cat(), data.chelsea()) + 7
+    assert 17 < psnr(examples.noisy_cat(), data.chelsea()) < 25
+    expect(tab.slot("view").locator("img")).to_have_count(2)
     expect(tab.slot("curve").locator("svg[role=img] .curve")).to_have_count(3)
     expect(tab.slot("spectrum").locator("img")).to_be_visible()
     expect(tab.root.locator("#more")).to_be_hidden()
@@ -158,7 +161,7 @@ def test_the_download_is_closer_to_the_clean_image_and_its_code_runs_twice(tab, 
     tab.upload("it's (1).png", NOISY)
     tab.settled("160 by 128")
     name, content = tab.download()
-    assert name.endswith("_denoised.png")
+    assert name == "it's (1)_denoised.png"
     assert psnr(imagecodecs.png_decode(content), CLEAN) > psnr(NOISY, CLEAN) + 7
     tab.run_snippet(), tab.run_snippet()
     assert np.array_equal(Image.open("it's (1)_denoised.png"), imagecodecs.png_decode(content))
@@ -306,6 +309,10 @@ def test_the_zoom_is_stated_and_a_phone_shows_the_controls_with_the_picture(
             assert width * density == pytest.approx(zoom * tab.pixels("view").shape[1], abs=0.1)
             expect(tab.root.locator(".viewer")).to_be_in_viewport(ratio=0.9)
         assert tab.page.evaluate("document.documentElement.scrollWidth") == 390
+        toy = tab.open("toy").settled()
+        toy.type("Share that is dark", 0.3)
+        expect(toy.slot("density")).to_be_in_viewport(ratio=0.9)
+        assert tab.page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_a_clean_picture_is_said_to_be_so_and_more_is_offered(tab):
@@ -322,10 +329,10 @@ def test_each_slower_result_is_what_its_code_gives(tab, folder):
     Image.fromarray(strip).save("strip.png")
     tab.upload("strip.png", strip)
     mean = tab.settled("strip.png").downloaded()
-    for name, said, width in [
-        ("Posterior draw", "could have given", 200),
-        ("ScoreDVI", "ScoreDVI's mean", 200),
-        ("Diffusion prior", "CIFAR-10", 192),
+    for name, said, width, (least, most) in [
+        ("Posterior draw", "could have given", 200, (25, 70)),
+        ("ScoreDVI", "ScoreDVI's mean", 200, (25, 70)),
+        ("Diffusion prior", "CIFAR-10", 192, (28, 50)),
     ]:
         tab.choose(name)
         shown = tab.settled(said).pixels("view")
@@ -333,7 +340,7 @@ def test_each_slower_result_is_what_its_code_gives(tab, folder):
         assert np.array_equal(shown, rounded(tab.run_snippet()["denoised"]))
         assert np.array_equal(shown, tab.downloaded())
         assert shown.shape[1] == width
-        assert 25 < psnr(shown, in_view(tab, mean)) < 70
+        assert least < psnr(shown, in_view(tab, mean)) < most
 
 
 def test_the_removed_noise_and_the_uncertainty_can_be_seen(tab):
@@ -358,7 +365,7 @@ def test_an_expired_file_says_so_and_is_made_again(tab, home):
 
 
 def test_bad_uploads_are_explained_as_text_in_red_and_the_next_one_works(browser, address, folder):
-    Image.new("1", (9000, 8000)).save("vast.png")
+    Image.new("1", (8001, 8000)).save("vast.png")
     with visit(browser, address, color_scheme="dark") as tab:
         alert = tab.status.get_by_role("alert")
         tab.upload("<img src=x>**a**.png", b"not an image")
@@ -369,7 +376,14 @@ def test_bad_uploads_are_explained_as_text_in_red_and_the_next_one_works(browser
         )
         assert red > 2 * green
         tab.upload("vast.png", Path("vast.png").read_bytes())
-        expect(alert).to_contain_text("the limit is 64 MP")
+        expect(alert).to_contain_text("it has 64,008,000 pixels, and the limit is 64 MP")
+        tab.upload("cut.png", imagecodecs.png_encode(NOISY)[:5000])
+        expect(alert).to_contain_text("Cannot read cut.png")
+        expect(alert).not_to_contain_text("_")  # as in the name of a decoder's function
+        with Path("heavy.tif").open("wb") as file:
+            file.truncate(101 * 2**20)
+        tab.root.locator("input[type=file]").set_input_files("heavy.tif")
+        expect(alert).to_contain_text("larger than 100 MB")
         tab.upload("portrait.png", NOISY)
         assert tab.settled("portrait.png").downloaded().shape == NOISY.shape
 
@@ -408,6 +422,9 @@ def test_the_lab_shows_both_routes_and_waits_visibly_for_a_new_model(tab, gate):
     lab.type("Shape alpha", 10)
     expect(lab.slot("code")).to_contain_text("Gamma(10)")
     lab.settled("No bundled score")
+    assert decibels(lab, "pretrained") > decibels(lab, "noisy") + 9
+    expect(lab.root.locator("#formula .katex")).to_have_count(2)
+    expect(lab.page.locator(".toast-body")).to_have_count(0)
     expect(lab.slot("learned").locator("img")).to_have_count(0)
     expect(lab.slot("guess")).to_contain_text(re.compile(r"alpha (9|10)\b.*It can name Gaussian"))
 
@@ -434,7 +451,8 @@ def test_the_lab_learns_from_an_upload_stops_starts_again_and_keeps_the_score(ta
 def test_scoredvi_streams_stops_and_runs_again_on_the_region_picked(tab, gate):
     dvi = tab.open("dvi").settled("Press Run")
     dvi.choose("As published (slow)")
-    dvi.settled("64 by 64")
+    dvi.choose("Image-wise")
+    expect(dvi.slot("code")).to_contain_text("PaperScoreDVI(fusion='image')")
     with gate("slow/_inferring", 3):
         dvi.press("Run")
         expect(dvi.status).to_contain_text("3 steps so far")
@@ -444,7 +462,8 @@ def test_scoredvi_streams_stops_and_runs_again_on_the_region_picked(tab, gate):
     assert np.abs(dvi.pixels("mean") - rounded(dvi.run_snippet()["denoised"])).mean() < 0.001
 
     dvi.choose("Fast")
-    dvi.press("Bands and specks (simulated)")
+    dvi.choose("Pixel-wise")
+    expect(dvi.slot("code")).to_contain_text("sp.ScoreDVI(fusion='pixel')")
     dvi.settled("256 by 256 pixels of Bands").root.locator(".overview").click(
         position={"x": 5, "y": 5}
     )
@@ -465,10 +484,26 @@ def test_scoredvi_streams_stops_and_runs_again_on_the_region_picked(tab, gate):
     assert float(heights[0]) < float(heights[-1])  # which is down the page
     spectrum = dvi.pixels("spectrum").sum(2)
     assert spectrum.mean(0).argmax() == spectrum.shape[1] // 2  # bands do not change across
+    expect(dvi.slot("maps").locator("img")).to_have_count(2 + len(found["state"].weights))
+    assert dvi.pixels("maps").shape[:2] == (256, 256)
+    dvi.press("Hum and specks (simulated)")
+    expect(dvi.settled("of Hum").slot("mean").locator("img")).to_have_count(0)
+
+
+def test_scoredvi_opens_on_noise_where_it_beats_one_pass(tab):
+    dvi = tab.open("dvi").settled("Press Run")
+    dvi.press("Run")
+    mean, clean = dvi.settled("Finished").pixels("mean"), data.coffee()[72:328, 172:428]
+    assert psnr(mean, clean) > psnr(sp.denoise(dvi.pixels("noisy")).image, clean) + 2
 
 
 def test_the_toy_shows_the_gap_and_every_notebook_link_opens(tab, address):
     toy = tab.open("toy").settled("is 0.00 grey levels")
+    under, over = toy.slot("estimate").locator("svg[role=img] .curve").all()  # which coincide
+    expect(under).to_have_css("stroke-dasharray", "none")
+    expect(over).not_to_have_css("stroke-dasharray", "none")
+    expect(toy.slot("gap").locator("text.end").first).to_have_text("0")
+    expect(toy.slot("gap")).to_contain_text("posterior std")
     toy.press("Gamma leaves a gap")
     toy.settled(re.compile(r"is 1\d\."))
     expect(toy.status).to_contain_text(f"is {toy.run_snippet()['gap']:.2f} grey")
@@ -477,8 +512,8 @@ def test_the_toy_shows_the_gap_and_every_notebook_link_opens(tab, address):
     toy.type("Its std at mid-grey", 15)
     expect(toy.slot("code")).to_contain_text("Gamma(72.8)")
     toy.settled(re.compile(r"is 0\.[0-3]"))
-    for name in ("lab", "dvi"):
-        tab.open(name).settled()
+    for name in ("lab", "dvi", "denoise"):
+        expect(tab.open(name).settled().root.locator(".notebooks a").first).to_be_visible()
     links = {link.get_attribute("href") for link in tab.page.locator(".notebooks a").all()}
     assert len(links) == len(list(SERVERS.parents[1].glob("notebooks/*.py"))) == 14
     assert all("# %%" in tab.page.request.get(f"{address}/{link}").text() for link in links)

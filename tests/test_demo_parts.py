@@ -17,9 +17,10 @@ import tifffile
 import torch
 from conftest import KERNEL, NOISY, SIXTEEN, add_noise
 from PIL import Image
-from scoreprior_demo import cache, crowd, denoise_tab, lab_tab, machine
+from scoreprior_demo import cache, crowd, denoise_tab, dvi_tab, lab_tab, machine
 from scoreprior_demo.models import CHOICES, FAMILIES, TOYS
 from scoreprior_demo.screen import Screen
+from scoreprior_demo.trials import TRIALS
 from skimage import filters
 
 import scoreprior as sp
@@ -92,6 +93,31 @@ def test_learning_that_runs_out_of_gpu_time_says_so(monkeypatch):
     slots = finished(lab_tab, LAB | uploaded("a.png", NOISY) | {"model": "1. Gaussian", "run": 1})
     assert "Out of time after 25 of 600 steps" in slots["status"]
     assert "step == 25" in slots["code"]
+
+
+def test_inference_that_runs_out_of_gpu_time_says_so(monkeypatch):
+    monkeypatch.setattr(machine, "ZERO_GPU", True)
+    monkeypatch.setattr(dvi_tab, "_infer", machine.on_gpu(lambda *_: 0)(dvi_tab._infer.__wrapped__))
+    options = {"optimiser": "PaperScoreDVI", "fusion": "pixel", "run": 1}
+    slots = finished(dvi_tab, uploaded("a.png", NOISY[:32, :32]) | options)
+    assert "Out of time after 1 step," in slots["status"]
+    assert run_snippet(slots)["state"].step == 1
+
+
+def test_a_slow_result_covers_the_middle_and_keeps_its_alpha(monkeypatch):
+    monkeypatch.setitem(TRIALS, "ScoreDVI", TRIALS["ScoreDVI"]._replace(side=32))
+    inputs = DENOISE | uploaded("a.png", np.dstack([NOISY, NOISY[..., 0]])) | {"result": "ScoreDVI"}
+    delivered = np.array(Image.open(*files_in(finished(denoise_tab, inputs)["download"])))
+    assert np.array_equal(delivered[..., 3], NOISY[48:80, 64:96, 0])
+
+
+@pytest.mark.parametrize("name", ["Tom & Jerry's #1.png", "../../a.png", "é" * 125 + ".png"])
+def test_a_download_is_named_after_the_visitors_file_and_stays_in_the_cache(name, uploads):
+    inputs = DENOISE | uploaded("stored.png", NOISY[:32, :32])
+    inputs["source"]["name"] = name
+    (path,) = files_in(finished(denoise_tab, inputs)["download"])
+    assert path.name == (Path(name).stem if len(name) < 100 else "stored") + "_denoised.png"
+    assert path.parents[1] == uploads
 
 
 @pytest.mark.filterwarnings("ignore:.*taken for alpha")
