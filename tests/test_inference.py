@@ -13,6 +13,8 @@ import scoreprior as sp
 from scoreprior.dvi.noise_model import Noise
 from scoreprior.noise import bands, kernels, power
 from scoreprior.priors.base import profile_of
+from scoreprior.training.randomness import Random
+from scoreprior.training.simulation.cameras import quantise, raw_camera
 
 CLEAN = np.float64(data.chelsea()[40:168, 120:248])
 ONE_VIEW = sp.ScoreDVI(priors=["default"])
@@ -200,3 +202,15 @@ def test_the_sweeps_do_not_undo_a_strength_above_one():
     y = np.random.default_rng(0).normal(CLEAN, 10)
     usual, more = (sp.denoise(y, method=ONE_VIEW, strength=s).image for s in (1, 1.8))
     assert (y - more).std() > 1.05 * (y - usual).std()
+
+
+def test_a_sweep_keeps_the_priors_correction_of_dark_clipped_photos():
+    """The prior reads that bias from the clipped values and the sensor's mosaic."""
+    dark = torch.tensor(data.astronaut()[:192, 150:342]).permute(2, 0, 1) / 255 * 0.15
+    forced, losses = sp.ScoreDVI(priors=["default"], tolerance=0, steps=2), []
+    for seed in range(6):
+        y, x = raw_camera(dark, Random(seed), 0.15)
+        start, *later = forced.iterate((255 * quantise(y)).round().byte())
+        losses += [psnr(start.mean, 255 * x) - psnr(state.mean, 255 * x) for state in later]
+    assert len(losses) > 3
+    assert max(losses) < 1

@@ -67,7 +67,7 @@ def test_the_level_and_the_spectrum_are_inferred(widths):
 
 @pytest.mark.parametrize("most_blocks", [40, 12], ids=["whole", "sampled"])
 def test_the_level_follows_brightness_and_place(monkeypatch, most_blocks):
-    monkeypatch.setattr(inference, "MOST_BLOCKS", most_blocks)
+    monkeypatch.setattr(inference, "MAX_BLOCKS", most_blocks)
     photo = np.tile(PHOTO, (2, 2, 1))
     for std in (0.15 * photo + 2, np.linspace(8, 30, 640)[:, None]):
         ratio = inferred_std(photo + std * normal(photo.shape)) / std

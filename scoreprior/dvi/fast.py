@@ -65,18 +65,21 @@ class CoordinateAscent(Optimiser):
             new_noise = noise.updated(y, x, first, self.alpha)
             if noise.distance(new_noise) < self.tolerance:
                 return
+            cost = noise.cost(y, x)
             if sweep == 1:
                 # The profile took the outliers for more noise everywhere. The pass then smoothed
                 # texture, so the residual would confirm that, and the profile is inferred again.
-                again = Noise.of_profile(infer(new_noise.without_outliers(y, x.mean)))
+                calmed = profile.still_clipped(y, new_noise.without_outliers(y, x.mean))
+                again = Noise.of_profile(infer(calmed))
                 refitted = noise.updated(y, x, again, self.alpha)
-                if refitted.cost(y, x) < noise.cost(y, x):
+                if refitted.cost(y, x) < cost:
                     first, new_noise = again, refitted
             q = self._image(priors, y, x.mean, new_noise, profile)
             new_x = new_noise.moments(*elbo.fuse(q))
             # E log p(x) has no value. But q(x) is optimal for each noise, so the whole objective
             # changes only through the noise's own terms, which the trapezoid rule integrates.
-            change = sum(new_noise.cost(y, end) - noise.cost(y, end) for end in (x, new_x)) / 2
+            before = new_noise.cost(y, x) - cost
+            change = (before + new_noise.cost(y, new_x) - noise.cost(y, new_x)) / 2
             if not change < 0:
                 return
             noise, x, objective = new_noise, new_x, objective + change
@@ -121,23 +124,22 @@ def posterior(
     target = old.minimum(prior.bearable(old))
     peak, lowest = float(old.max()), float((target / old.max()).where(target < old, 1).min())
     steps = math.ceil(-math.log(lowest, FALL) - 0.05)
-    schedule = [old.clamp(max=peak / FALL**step).maximum(target) for step in range(steps)] + [
-        target
-    ]
+    schedule = [old.clamp(max=peak / FALL**step).maximum(target) for step in range(steps)]
+    schedule.append(target)
     if mean is None and not steps:
         return prior.given(y, profile)
     if mean is None:
-        mean = y
+        z = mean = y
     else:
-        y = noise.without_impulses(y, mean)
+        z = noise.without_impulses(y, mean)
         schedule = schedule[1:] or schedule
     for step, new in enumerate(schedule):
-        y, old = annealed(y, mean, level, old, new), new
-        told = profile._replace(level=level).with_power(new)
+        reduced = profile._replace(level=level).with_power(new)
+        z, old = reduced.still_clipped(y, annealed(z, mean, level, old, new)), new
         if step == len(schedule) // 4:  # the first would count too much noise, the last too little
-            mean, std = prior.given(y, told)
+            mean, std = prior.given(z, reduced)
         else:
-            mean = prior.mean_given(y, told)
+            mean = prior.mean_given(z, reduced)
     return mean, std
 
 

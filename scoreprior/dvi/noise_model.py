@@ -20,7 +20,7 @@ from scoreprior.tweedie import annealed
 GAUSSIAN = 1000.0  # an alpha so large that the precision is all but fixed
 PEAKED = 16.0  # a frequency's alpha: chance hardly moves its power, and a line or a peak does
 BINS = 16  # of brightness, so that thousands of pixels share each rate
-DOUBT = 1.3  # the factor by which texture can mislead a rate, and within which the profile stands
+RATE_ERROR = 1.3  # by how much texture can mislead a rate: within that, the profile stands
 ROUNDS = 5  # of each inner fixed point, after which it moves by a few percent
 
 
@@ -49,7 +49,7 @@ class Precision(NamedTuple):
     @property
     def observed(self) -> Tensor:
         """The typical variance, or the squared error itself where that stands far above it."""
-        stands_out = self.variance > DOUBT * self.typical
+        stands_out = self.variance > RATE_ERROR * self.typical
         return (2 * (self.q.beta[0] - self.p.beta)).where(stands_out, self.typical)
 
     def given(self, r: Tensor) -> "Precision":
@@ -109,11 +109,10 @@ class Noise(NamedTuple):
         spectrum = _expected_power(y, x, pixels)
         start = first.frequencies.typical * first.pixels.typical.mean() / pixels.typical.mean()
         typical = _rate(spectrum, self.frequencies.typical, PEAKED, power.smoothed)
-        typical = start.clamp(typical / DOUBT, typical * DOUBT).minimum(DOUBT**2 * start)
-        frequencies, scale = (
-            Precision.around(typical, PEAKED).given(spectrum),
-            power.overall(typical),
-        )
+        typical = start.clamp(typical / RATE_ERROR, typical * RATE_ERROR)
+        typical = typical.minimum(RATE_ERROR**2 * start)
+        frequencies = Precision.around(typical, PEAKED).given(spectrum)
+        scale = power.overall(typical)
         return Noise(pixels.times(scale), frequencies.times(1 / scale))
 
     def terms(self, y: Tensor, x: Moments) -> dict[str, Tensor]:
@@ -128,10 +127,10 @@ class Noise(NamedTuple):
         }
 
     def distance(self, other: "Noise") -> Tensor:
-        """The share of the variance that differs by more than `DOUBT` allows."""
+        """The share of the variance that differs by more than `RATE_ERROR` allows."""
         shares = []
         for ours, theirs in ((a.variance, b.variance) for a, b in zip(self, other, strict=True)):
-            gap = theirs - theirs.clamp(ours / DOUBT, ours * DOUBT)
+            gap = theirs - theirs.clamp(ours / RATE_ERROR, ours * RATE_ERROR)
             shares.append(gap.abs().mean() / ours.mean())
         return shares[0] + shares[1]
 

@@ -122,7 +122,7 @@ class Canvas:
         at = tuple(window) if self._array.ndim > 2 else (rows, columns)
         part.batch = self.batch[..., rows, columns]
         for name in ("_array", "_pixels", "_mask", "_missing"):
-            setattr(part, name, None if (whole := getattr(self, name)) is None else whole[at])
+            setattr(part, name, None if (full := getattr(self, name)) is None else full[at])
         return part
 
     def in_layout(self, values: Tensor) -> Tensor:

@@ -4,8 +4,8 @@ import numpy as np
 
 from scoreprior.images.ranges import even_sample
 
-MOST_MARKS = 2  # at each end of the range
-FEWEST_LEVELS = 256  # between a mark and the data, so that black and white in 8 bits are no marks
+MAX_MARKS = 2  # at each end of the range
+MIN_LEVELS = 256  # between a mark and the data, so that black and white in 8 bits are no marks
 
 
 def find_missing(array: np.ndarray, masked: np.ndarray | np.bool_) -> np.ndarray | None:
@@ -25,12 +25,12 @@ def no_data_marks(values: np.ndarray) -> list[np.generic]:
     distinct = distinct[np.isfinite(distinct)]
     levels = distinct.astype(np.float64) / 2  # halved, so that differences are finite
     far: list[np.generic] = []
-    for below in range(MOST_MARKS + 1):
-        for above in range(MOST_MARKS + 1):
+    for below in range(MAX_MARKS + 1):
+        for above in range(MAX_MARKS + 1):
             rest = levels[below : len(levels) - above]
             if len(rest) < 2:
                 continue
-            reach = max(rest[-1] - rest[0], FEWEST_LEVELS * float(np.diff(rest).min()))
+            reach = max(rest[-1] - rest[0], MIN_LEVELS * float(np.diff(rest).min()))
             apart = np.maximum(rest[0] - levels, levels - rest[-1]) > reach
             if apart.sum() == below + above > len(far):
                 far = list(distinct[apart])

@@ -14,13 +14,13 @@ from torch import Tensor
 
 from scoreprior.images.filters import sample_blocks
 from scoreprior.noise import Gamma, Gaussian, NoiseModel, PlusGaussian, Poisson, Rayleigh
-from scoreprior.noise.kernels import GRID, SMALLEST_IN_NOISE
+from scoreprior.noise.kernels import GRID, MIN_IN_NOISE
 from scoreprior.noise.observation import Observation
 from scoreprior.noise.power import resized
 from scoreprior.noise.response import look_up
 from scoreprior.noise.spectra import RADIUS, correlations, shaping_kernel
 
-BLOCK, MOST_BLOCKS = 16, 40
+BLOCK, MAX_BLOCKS = 16, 40
 BINS = 12
 CORRELATED = 0.12  # between neighbours; white noise comes out below 0.05
 COLOURED = 0.35  # the spread of a power with a mean of 1, at that correlation
@@ -46,7 +46,7 @@ def estimate(
 ) -> NoiseModel:
     """The model in the image's units, from the posterior mean, and the noise's std and power."""
     y, offset, scale = observation.y, observation.offset, observation.scale
-    blocks = (sample_blocks(x, BLOCK, MOST_BLOCKS).flatten(0, 3).cpu() for x in (y, mean, std))
+    blocks = (sample_blocks(x, BLOCK, MAX_BLOCKS).flatten(0, 3).cpu() for x in (y, mean, std))
     y, mean, stds = (x.double() * scale for x in blocks)
     removed, least = y - mean, 1e-6 * scale
     energy = removed.square().mean((1, 2))
@@ -64,19 +64,19 @@ def estimate(
     unit = removed / energy.sqrt()[:, None, None]
     centred = unit - unit.mean((1, 2), keepdim=True)
     by_band = [[level[r].mean(), variance[r].mean(), centred[r].pow(3).mean()] for r in flat]
-    seen, calm = Moments(*torch.tensor(by_band).T), torch.cat(flat)
+    moments, calm = Moments(*torch.tensor(by_band).T), torch.cat(flat)
 
     kernel = _kernel(unit[calm]) if power is None else _kernel_of(power)
-    left = (variance / look_up(level, seen.level, seen.variance)).sqrt()
+    left = (variance / look_up(level, moments.level, moments.variance)).sqrt()
     if left.quantile(0.9) > UNEVEN * left.quantile(0.1):
         return Gaussian(std * scale, kernel=kernel)
     if kernel is None:
         edge = float(np.quantile(centred[calm], 0.005)) if len(calm) >= 6 else -math.inf
-        model = min(_candidates(seen, edge), key=lambda fit: fit[0])[1]
-        if _explains(model, seen):
+        model = min(_candidates(moments, edge), key=lambda fit: fit[0])[1]
+        if _explains(model, moments):
             return model
-    sigma = seen.variance.mean().sqrt()
-    curve = torch.stack([seen.level, seen.variance.sqrt() / sigma], 1).numpy()
+    sigma = moments.variance.mean().sqrt()
+    curve = torch.stack([moments.level, moments.variance.sqrt() / sigma], 1).numpy()
     return Gaussian(float(sigma), kernel=kernel, curve=curve)
 
 
@@ -96,14 +96,14 @@ def _kernel_of(power: Tensor) -> np.ndarray | None:
     if mean.std() < COLOURED:
         return None
     response = mean.sqrt()
-    response = response.clamp(min=2 * SMALLEST_IN_NOISE * float(response.max()))
+    response = response.clamp(min=2 * MIN_IN_NOISE * float(response.max()))
     taps = torch.fft.fftshift(torch.fft.ifft2(response).real)
     return (taps / taps.norm()).numpy()
 
 
-def _explains(model: NoiseModel, seen: Moments) -> bool:
+def _explains(model: NoiseModel, moments: Moments) -> bool:
     # `describe` is of the noise after its gain is undone, and so is x.
-    x, std = (model.unbias(values[None]) for values in (seen.level, seen.variance.sqrt()))
+    x, std = (model.unbias(values[None]) for values in (moments.level, moments.variance.sqrt()))
     return bool((model.describe(x)[0] / std).log().abs().median() < math.log(UNEXPLAINED))
 
 
@@ -115,21 +115,24 @@ def _bands(level: Tensor) -> list[Tensor]:
     return [order[band == i] for i in range(BINS) if (band == i).sum() >= 4] or [order]
 
 
-def _candidates(seen: Moments, edge: float) -> Iterator[tuple[float, NoiseModel]]:
+def _candidates(moments: Moments, edge: float) -> Iterator[tuple[float, NoiseModel]]:
     """Each family at its best level, with how badly it fits."""
 
     def scaled(shape: Tensor) -> float:
-        return float((seen.variance / shape).quantile(0.5))
+        return float((moments.variance / shape).quantile(0.5))
 
     def misfit(variance: Tensor | float, skew: Tensor | float) -> float:
-        errors = (seen.variance / variance).log() / VARIANCE_ERROR, (seen.skew - skew) / SKEW_ERROR
+        errors = (
+            (moments.variance / variance).log() / VARIANCE_ERROR,
+            (moments.skew - skew) / SKEW_ERROR,
+        )
         return float(torch.cat(errors).square().div(2).log1p().sum())
 
-    constant = scaled(torch.ones_like(seen.level))
+    constant = scaled(torch.ones_like(moments.level))
     yield misfit(constant, 0), Gaussian(math.sqrt(constant))
-    if not seen.level.median() > 0:
+    if not moments.level.median() > 0:
         return
-    level = seen.level.clamp(min=1e-3 * float(seen.level.max()))
+    level = moments.level.clamp(min=1e-3 * float(moments.level.max()))
 
     gain = scaled(level)
     yield misfit(gain * level, (gain / level).sqrt()), Poisson(1 / gain)
@@ -137,7 +140,7 @@ def _candidates(seen: Moments, edge: float) -> Iterator[tuple[float, NoiseModel]
     yield misfit((ratio * level) ** 2, 2 * ratio), Gamma(ratio**-2)
     # Rayleigh noise implies a darker clean image, so it must be plain to see: strong, skewed, and
     # with a lower edge, which Gamma noise of the same skew lacks.
-    plain = seen.skew.median() > 0.3 and edge > (RAYLEIGH_EDGE if ratio > 0.2 else BLURRED_EDGE)
+    plain = moments.skew.median() > 0.3 and edge > (RAYLEIGH_EDGE if ratio > 0.2 else BLURRED_EDGE)
     if plain and 0.07 < ratio < 0.9 * RAYLEIGH_STD / RAYLEIGH_MEAN:
         sigma = ratio / (RAYLEIGH_STD - RAYLEIGH_MEAN * ratio)
         yield misfit((ratio * level) ** 2, RAYLEIGH_SKEW), Rayleigh(sigma)

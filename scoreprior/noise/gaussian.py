@@ -14,7 +14,7 @@ from scoreprior.noise.base import POWER_GRID, WIDEST, Unbiased, normal_like, req
 from scoreprior.noise.response import look_up
 from scoreprior.noise.solvers import fixed_point
 
-LARGEST_KERNEL = 1024  # pixels a side: a larger one is folded onto this
+MAX_KERNEL = 1024  # pixels a side: a larger one is folded onto this
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,9 +35,7 @@ class Gaussian(Unbiased):
         require("slope", self.slope, or_zero=True)
         object.__setattr__(self, "sigma", _number_or_map(self.sigma, or_zero=self.slope > 0))
         if self.kernel is not None:
-            object.__setattr__(
-                self, "kernel", kernels.as_kernel(self.kernel, kernels.SMALLEST_IN_NOISE)
-            )
+            object.__setattr__(self, "kernel", kernels.as_kernel(self.kernel, kernels.MIN_IN_NOISE))
         if self.curve is not None:
             object.__setattr__(self, "curve", _as_curve(self.curve))
 
@@ -107,7 +105,7 @@ class Gaussian(Unbiased):
     def power(self, mean: Tensor, shape: torch.Size) -> Tensor:
         if self.kernel is None:
             return super().power(mean, shape)
-        size = [min(max(side, POWER_GRID), LARGEST_KERNEL) for side in shape]
+        size = [min(max(side, POWER_GRID), MAX_KERNEL) for side in shape]
         power = torch.fft.fft2(kernels.wrapped(self.kernel, torch.zeros(size))).abs().square()
         return power / power.mean()
 

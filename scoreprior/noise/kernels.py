@@ -7,12 +7,12 @@ from torch import Tensor
 
 Kernel = tuple[tuple[float, ...], ...]
 PAPER = ((0.05, 0.1, 0.05), (0.1, 0.4, 0.1), (0.05, 0.1, 0.05))
-SMALLEST_RESPONSE = 0.01  # of the largest: below this, undoing the kernel drowns the image
-SMALLEST_IN_NOISE = 0.001  # for a kernel that filters only the noise, and so is seldom undone
+MIN_RESPONSE = 0.01  # of the largest: below this, undoing the kernel drowns the image
+MIN_IN_NOISE = 0.001  # for a kernel that filters only the noise, and so is seldom undone
 GRID = 240  # frequencies a side, at which that is checked
 
 
-def as_kernel(kernel: ArrayLike, smallest: float = SMALLEST_RESPONSE) -> Kernel:
+def as_kernel(kernel: ArrayLike, smallest: float = MIN_RESPONSE) -> Kernel:
     """Check a kernel, and freeze it so that models can be compared and hashed."""
     taps = np.asarray(kernel, float)
     if taps.ndim != 2 or not taps.size or not np.isfinite(taps).all():

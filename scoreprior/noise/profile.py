@@ -40,6 +40,14 @@ class NoiseProfile(NamedTuple):
             exact_power=power / variance,
         )
 
+    def still_clipped(self, y: Tensor, moved: Tensor) -> Tensor:
+        """`moved`, but with the clipped values of y that it moves by less than the noise's std.
+
+        A prior knows clipping by those exact values, and needs them to take its bias out.
+        """
+        clipped = (y == self.survey.low) | (y == self.survey.high)
+        return y.where(clipped & ((moved - y).abs() < self.level), moved)
+
     def unrelated_colours(self) -> bool:
         """Whether a picture's channels show different things, as stains or spectral bands may."""
         unlike = self.survey.likeness.amax(1, keepdim=True) < UNRELATED

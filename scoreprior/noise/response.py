@@ -12,7 +12,7 @@ from scoreprior.noise import kernels
 Sampler = Callable[[Tensor, Generator], Tensor]
 LEVELS = 49
 PATCH = 96
-MOST_DOUBLINGS = 60
+MAX_DOUBLINGS = 60
 
 
 class Response(NamedTuple):
@@ -59,7 +59,7 @@ def measure(sample: Sampler, top: float) -> Response:
 def measure_up_to(sample: Sampler, y: float) -> Response:
     """For x from 0 to where the mean reaches `y`, or stops growing."""
     top, mean = abs(y) or 1.0, lambda level: float(_draw(sample, level).mean())
-    for _ in range(MOST_DOUBLINGS):
+    for _ in range(MAX_DOUBLINGS):
         if mean(top / 2) > y > mean(0):
             top /= 2
         elif mean(top) < y and mean(2 * top) - mean(top) > 1e-3 * abs(y):

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 Function = Callable[[Tensor], Tensor]
-MOST_STEPS = 200
-MOST_HALVINGS = 30
+MAX_STEPS = 200
+MAX_HALVINGS = 30
 
 
 def settled(new: Tensor, old: Tensor) -> bool:
@@ -16,7 +16,7 @@ def settled(new: Tensor, old: Tensor) -> bool:
 
 def fixed_point(update: Function, x: Tensor) -> Tensor:
     """Repeat x = update(x) until it stops moving."""
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         x, old = update(x), x
         if settled(x, old):
             break
@@ -33,14 +33,14 @@ def newton(residual: Function, x: Tensor, coupled: bool = False) -> Tensor:
     def size(r: Tensor) -> Tensor:
         return r.norm() if coupled else r.abs()
 
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         r, jacobian = torch.func.vjp(residual, x)[:2]
         if coupled:
             step = conjugate_gradients(lambda v, times=jacobian: times(v)[0], r)  # type: ignore[misc]
         else:
             step = r / jacobian(torch.ones_like(r))[0]
         step = step.nan_to_num(0, 0, 0)
-        for _ in range(MOST_HALVINGS):
+        for _ in range(MAX_HALVINGS):
             good = (size(residual(x - step)) <= size(r)) | (step == 0)
             if good.all():
                 break
@@ -54,7 +54,7 @@ def newton(residual: Function, x: Tensor, coupled: bool = False) -> Tensor:
 def conjugate_gradients(times: Function, b: Tensor) -> Tensor:
     """Solve times(x) = b, for a symmetric, positive definite map."""
     x, r, direction = torch.zeros_like(b), b, b
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         energy = r.square().sum()
         if energy <= 1e-6 * b.square().sum():
             break

@@ -6,16 +6,16 @@ from torch import Tensor
 from scoreprior.noise.base import NoiseModel
 
 SAMPLE = 2**16
-FEWEST_VALUES = 64
+MIN_VALUES = 64
 MARGIN = 4  # times the std of the whole image, noise included
-LEAST_ROUNDED = 0.25  # rounding to whole numbers alone adds a std of 0.29
+MIN_ROUNDED = 0.25  # rounding to whole numbers alone adds a std of 0.29
 
 
 def check_units(noise: NoiseModel, y: Tensor, whole_numbers: bool) -> None:
     """Refuse a noise that is far stronger than all that varies in `y`, or weaker than rounding."""
     values = y.flatten()[:: y.numel() // SAMPLE | 1].cpu().double()
     low, high = float(values.min()), float(values.max())
-    if len(values) < FEWEST_VALUES or low == high:
+    if len(values) < MIN_VALUES or low == high:
         return
     typical, brightest = (
         noise.unbias(torch.full((64, 64), float(value), dtype=torch.float64))
@@ -33,7 +33,7 @@ def check_units(noise: NoiseModel, y: Tensor, whole_numbers: bool) -> None:
             f"{rule}: {likely}"
         )
     strongest = max(std, float(noise.describe(brightest)[0].max()))
-    if whole_numbers and high - low > 32 and strongest < LEAST_ROUNDED:
+    if whole_numbers and high - low > 32 and strongest < MIN_ROUNDED:
         raise ValueError(
             f"{noise} has a std of {std:.3g}, less than rounding to whole numbers adds. "
             f"{rule}: multiply a std for 0..1 by {255 if high < 256 else 65535}"

@@ -18,7 +18,7 @@ from scoreprior.noise.stabilising import Stabiliser
 from scoreprior.priors.base import Map, Prior, checked_sigma, joined, profile_of
 
 PROBE = 0.25  # stds: the step of the finite difference, large enough for bfloat16
-LEAST_SLOPE = 0.01
+MIN_SLOPE = 0.01
 BINS = 24  # of brightness, in which the noise's level is looked up
 FAINTEST = 0.05  # of the mean power: noise this weak hardly shows
 
@@ -98,7 +98,7 @@ class WhitePrior(Prior):
             return mean, torch.zeros_like(y)
         signs = torch.randint(2, y.shape, generator=seeded("probe")).to(y) * 2 - 1
         slope = signs * (self.denoise(y + step * signs, sigma) - mean) / step
-        return mean, sigma * blur(slope, 1.5).clamp(LEAST_SLOPE, 1).sqrt()
+        return mean, sigma * blur(slope, 1.5).clamp(MIN_SLOPE, 1).sqrt()
 
 
 class CallablePrior(WhitePrior):

@@ -26,13 +26,13 @@ class Cells(NamedTuple):
     varied: Tensor  # 1, or 0 in a constant cell, which says nothing of the noise elsewhere
 
 
-def describe_cells(y: Tensor, whole: Survey) -> Cells:
+def describe_cells(y: Tensor, stats: Survey) -> Cells:
     """The cells of a (B, 3, H, W) batch near 0..1, whose sides `BLOCK` divides."""
     basis, by_axis, by_order = (matrix.to(y) for matrix in _transform())
     pixels = _cut(y)
     brightness = pixels.mean(-1)
     # Below this lie the rounding of the stored values, and that of float32.
-    floor = (0.2 * whole.rounding + 3e-8 * brightness.abs() + 1e-12)[..., None].square()
+    floor = (0.2 * stats.rounding + 3e-8 * brightness.abs() + 1e-12)[..., None].square()
     centred = pixels - brightness[..., None]
     coefficients = centred @ basis
     own = (coefficients.square() @ by_order + floor).log() / 2
@@ -52,9 +52,9 @@ def describe_cells(y: Tensor, whole: Survey) -> Cells:
     unit = centred / spread
     shape = [unit.pow(3).mean(-1) / 2, unit.square().square().mean(-1).log1p()]
     shape.append(2 * unit.abs().mean(-1))
-    ends = [pixels <= whole.low[..., None], pixels >= whole.high[..., None]]
+    ends = [pixels <= stats.low[..., None], pixels >= stats.high[..., None]]
     features += [*shape, *(3 * end.to(y).mean((3, 4))[..., None].sqrt() for end in ends)]
-    lengths = whole.step, whole.high - whole.low, (brightness - whole.low).abs().mean(-1, True)
+    lengths = stats.step, stats.high - stats.low, (brightness - stats.low).abs().mean(-1, True)
     features += [(length / reference.exp() + 0.02).log().clamp(max=9) / 2 for length in lengths]
     varied = (pixels != pixels[..., :1]).flatten(3).any(-1, keepdim=True).to(y)
     features += [2 * varied - 1, torch.ones_like(varied)]

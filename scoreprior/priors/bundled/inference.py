@@ -17,7 +17,7 @@ from scoreprior.priors.bundled.estimator import KNOTS, EstimatorNet, between, kn
 from scoreprior.priors.sources import BUNDLED, ESTIMATOR
 from scoreprior.priors.storage import Stored
 
-MOST_BLOCKS = 20  # a side: a picture with more pixels than these blocks is sampled
+MAX_BLOCKS = 20  # a side: a picture with more pixels than these blocks is sampled
 
 
 class Estimator(Stored):
@@ -26,17 +26,17 @@ class Estimator(Stored):
     kind, architecture = "estimator", EstimatorNet
 
     @torch.no_grad()
-    def profile(self, y: Tensor, whole: Survey) -> NoiseProfile:
+    def profile(self, y: Tensor, stats: Survey) -> NoiseProfile:
         """For a (B, C, H, W) batch. The level is a curve of brightness times one of place."""
         channels, height, width = y.shape[1:]
-        sampled = height * width > (BLOCK * MOST_BLOCKS) ** 2
-        y = extend_to_multiple(_without_specks(y, whole), 2 if sampled else BLOCK)
+        sampled = height * width > (BLOCK * MAX_BLOCKS) ** 2
+        y = extend_to_multiple(_without_specks(y, stats), 2 if sampled else BLOCK)
         sample = _mosaic(y) if sampled else y
-        used = whole.edges > 0  # an empty channel is no sign of weak noise
+        used = stats.edges > 0  # an empty channel is no sign of weak noise
         if not used.all():
             others = (sample * used).sum(1, True) / used.sum(1, True).clamp(min=1)
             sample = sample.where(used | ~used.any(1, True), others)
-        cells = describe_cells(sample.expand(-1, 3, -1, -1), whole)
+        cells = describe_cells(sample.expand(-1, 3, -1, -1), stats)
         # It is cheap, and a level should not depend on the hardware.
         guess, spectrum = copy_on(self.net, y.device, in_float32)(cells)
         grey = (sample == sample[:, :1]).flatten(1).all(1).view(-1, 1, 1, 1)
@@ -50,10 +50,10 @@ class Estimator(Stored):
             half = curve[:, c].gather(1, below).addcmul_(curve[:, c].diff().gather(1, below), share)
             half = half.exp_().view_as(brightness)
             half *= functional.interpolate(place[:, c, None], half.shape[2:], mode="bilinear")
-            half = half.square_().add_((0.3 * whole.rounding) ** 2).sqrt_()
+            half = half.square_().add_((0.3 * stats.rounding) ** 2).sqrt_()
             full = functional.interpolate(half, scale_factor=2, mode="bilinear")
             level[:, c] = full[:, 0, :height, :width]
-        return NoiseProfile(level, spectrum, whole, inferred=True)
+        return NoiseProfile(level, spectrum, stats, inferred=True)
 
 
 def infer_profile(y: Tensor) -> NoiseProfile:
@@ -66,12 +66,12 @@ def bundled_estimator() -> Estimator:
     return Estimator.from_folder(BUNDLED / ESTIMATOR, ESTIMATOR)
 
 
-def _without_specks(y: Tensor, whole: Survey) -> Tensor:
+def _without_specks(y: Tensor, stats: Survey) -> Tensor:
     """Outliers up to two pixels wide, such as hot pixels, are filled in from their neighbours.
 
     Nothing else has a speck's brightness, so its own height would pass for the noise there.
     """
-    low, high = 2 * whole.low - whole.high, 2 * whole.high - whole.low
+    low, high = 2 * stats.low - stats.high, 2 * stats.high - stats.low
     if (y.amin((2, 3), True) >= low).all() and (y.amax((2, 3), True) <= high).all():
         return y
     outliers = (y < low) | (y > high)
@@ -79,7 +79,7 @@ def _without_specks(y: Tensor, whole: Survey) -> Tensor:
 
 
 def _mosaic(y: Tensor) -> Tensor:
-    blocks = sample_blocks(y, BLOCK, MOST_BLOCKS)
+    blocks = sample_blocks(y, BLOCK, MAX_BLOCKS)
     return blocks.transpose(3, 4).flatten(4, 5).flatten(2, 3)
 
 

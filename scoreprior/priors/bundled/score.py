@@ -16,7 +16,7 @@ from scoreprior.priors.base import check_batch
 from scoreprior.priors.bundled.unet import Configured, UNet
 from scoreprior.priors.storage import Stored
 
-LEAST_VARIANCE = 0.01
+MIN_VARIANCE = 0.01
 TILE, HALO = 512, 32
 
 
@@ -56,7 +56,7 @@ class ScoreNet(Configured):
     def variance(self, level: Tensor) -> Tensor:
         constant, linear, quadratic = self.coefficients
         level = level.clamp(min=0)
-        return (constant + level * (linear + level * quadratic)).clamp(min=LEAST_VARIANCE)
+        return (constant + level * (linear + level * quadratic)).clamp(min=MIN_VARIANCE)
 
     def std_near(self, w: Tensor) -> Tensor:
         return self.variance(blur(w, 2.0)).sqrt()

@@ -20,8 +20,9 @@ from scoreprior.priors.views import Shrunk, Turned
 
 CALIBRATION = 1.15  # scripts/validate.py asks 1.04 to 1.22 by kind, and real noise is near the top
 ZOOMS = (0.5, 0.44, 0.38, 0.33)  # of the shrunken views
-LARGEST_CORRECTION = 6  # stds, when told the noise
-LARGEST_ENERGY = 2  # times the expected: room for chance, and for a std that was told too low
+MOSAIC_WIDTH = 0.02  # cycles a pixel: the picture modulates that pattern, which widens its peaks
+MAX_CORRECTION = 6  # stds, when told the noise
+MAX_ENERGY = 2  # times the expected: room for chance, and for a std that was told too low
 
 
 class TrainedPrior(Prior, Stored):
@@ -67,8 +68,17 @@ class TrainedPrior(Prior, Stored):
         change, std = (unquads(x)[..., : y.shape[2], : y.shape[3]] for x in (change, std))
         if noise.inferred:
             return y + change, ((CALIBRATION * std) ** 2 + noise.survey.rounding**2).sqrt()
-        reach = LARGEST_CORRECTION * noise.level
+        reach = MAX_CORRECTION * noise.level
         return y + change.clamp(-reach, reach), reach.minimum(std)
+
+    def bearable(self, spectrum: Tensor) -> Tensor:
+        """Also any pattern with a period of two pixels.
+
+        That is a sensor's mosaic, from whose strength the net judges the bias of clipped colours.
+        """
+        down, across = (torch.fft.fftfreq(side).abs().to(spectrum) for side in spectrum.shape[1:])
+        mosaic = torch.maximum(down[:, None], across) > 0.5 - MOSAIC_WIDTH
+        return spectrum.where(mosaic, super().bearable(spectrum))
 
     def views(self) -> Sequence[Prior]:
         turned = [Turned(self, turn) for turn in range(8)]
@@ -84,5 +94,5 @@ def _within_the_noise(change: Tensor, std: Tensor, inputs: Inputs) -> Tensor:
     level, room = inputs.level, (inputs.level.square() - std.square().mean(2)).clamp(min=0)
     weight = level.clamp(min=1) ** -2  # so that one noisy pixel does not speak for an area
     energy, detail = (local_mean(weight * x.square().mean(2)) for x in (change, inputs.detail))
-    gain = LARGEST_ENERGY * local_mean(weight * room).minimum(detail) / (energy + TINY)
+    gain = MAX_ENERGY * local_mean(weight * room).minimum(detail) / (energy + TINY)
     return change * gain.clamp(0, 1)[:, :, None]
