@@ -67,7 +67,7 @@ def main():
         denoise(photo(64, 64), prior=plain)
 
     print(f"{os.cpu_count()} cores, torch {torch.__version__}")
-    print("| Pixels | Colour | Grey | Told the noise | In floats | ScoreDVI | Command line | GB |")
+    print("| Pixels | Colour | Grey | Given the noise | In floats | ScoreDVI | One draw | Command line | GB |")
     for height, width in sizes:
         image = photo(height, width)
         calls = [
@@ -76,6 +76,7 @@ def main():
             partial(denoise, image, noise=sp.Poisson(1)),
             partial(denoise, image, prior=plain),
             partial(denoise, image, method="scoredvi"),
+            denoise(image).sample,
         ]
         cells = [f"{seconds(call):.3g}" if height < 5000 else "" for call in calls]
         cells += [f"{value:.3g}" for value in command_line(image, options.device)]
