@@ -5,7 +5,7 @@ import threading
 from scoreprior_demo.screen import Screen, Task
 
 MOST_SCREENS = 100
-MOST_BYTES = 1.4e9
+MOST_BYTES = 1e9
 LARGEST_SHARE = 0.8  # no screen counts for more, so a vast picture leaves room for small ones
 
 _screens: dict[str, Screen] = {}  # the least recently asked for comes first

@@ -22,6 +22,7 @@ from scoreprior_demo import markup
 
 ABSENT_SECONDS = 60  # after which a visitor's unfinished work may make room for another's
 NEWS_SECONDS = 0.4  # between reports of a task's progress
+QUEUE_SECONDS = 5  # between reports that a task still waits for room
 CROWDED = "Waiting for other visitors' large pictures to finish…"
 
 Steps = Callable[..., Iterator[Any]]
@@ -134,13 +135,14 @@ class Screen:
         reported = time.time()
         while task := self._next():
             with self._working:
+                pause = QUEUE_SECONDS if self.held_back else NEWS_SECONDS
                 if task.admitted or admit(task):
                     task.step()
                 else:
                     task.held_back = True
                     time.sleep(NEWS_SECONDS)
             self.last_active = time.time()
-            if task.ended or self.last_active - reported >= NEWS_SECONDS:
+            if task.ended or self.last_active - reported >= pause:
                 reported = self.last_active
                 yield
 
