@@ -57,7 +57,7 @@ def connect(
             look: server.look, upload, mostBytes: {MOST_MEGABYTES * 2**20},
             work: (screen) => trigger("work", {{ screen }}),
         }}, {json.dumps(first)});
-        watch("value", () => {screen}.look());""",
+        watch("value", () => {screen}.look("news"));""",
     )
     working = link.work(
         work, None, link, concurrency_id="work", concurrency_limit=MOST_WORKING, **QUIET

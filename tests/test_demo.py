@@ -278,6 +278,17 @@ def test_a_late_answer_to_an_earlier_strength_is_never_shown(tab):
     assert delivers(tab.settled(), sp.denoise(examples.noisy_cat(), strength=(0.5, 1)).image)
 
 
+def test_late_news_of_finished_work_asks_the_server_nothing(tab):
+    tab.page.wait_for_function("!screens.denoise.looking")
+    looks = """async (screen = screens.denoise) => {
+        let looks = 0;
+        screen.server.look = async () => looks++;
+        await screen.rest(0);
+        return looks;
+    }"""
+    assert tab.page.evaluate(looks) == 0
+
+
 @pytest.mark.parametrize("kind", ["drop", "paste"])
 def test_a_dropped_or_pasted_picture_replaces_the_last(tab, kind):
     tab.upload("first.png", NOISY[:64])

@@ -51,15 +51,18 @@ class TabScreen {
   }
 
   // One look at a time, so that the server sees the questions in order.
-  async look() {
-    this.due = true;
+  // News of the work counts only while more is to come: a needless look at a finished picture
+  // would denoise it again, if it has made room for another visitor's.
+  async look(reason = "due") {
+    this[reason] = true;
     if (this.looking || !this.server) return;
     this.looking = true;
-    while (this.due) {
-      this.due = false;
+    while (this.due || (this.news && this.more)) {
+      this.due = this.news = false;
       const asked = this.asked;
       const frame = await this.frame(asked);
       if (asked !== this.asked) continue;
+      this.more = frame.more;
       if (frame.more) this.work();
       const parts = await this.prepare(frame.slots);
       if (asked === this.asked) this.show(frame, parts);
@@ -110,7 +113,7 @@ class TabScreen {
   async rest(milliseconds) {
     if (milliseconds) await new Promise((resume) => setTimeout(resume, milliseconds));
     this.working = false;
-    this.look();
+    this.look("news");
   }
 
   choose(source) {
