@@ -10,6 +10,7 @@ from torch.nn import functional
 
 import scoreprior as sp
 from scoreprior.priors.bundled import eight_bits, network
+from scoreprior.priors.bundled.unet import Gated
 
 pytestmark = pytest.mark.skipif(
     not eight_bits.has_integers(torch.device("cpu")), reason="needs an x86 CPU with AVX2"
@@ -21,10 +22,22 @@ def test_integers_give_what_training_computes_even_when_every_byte_is_full(seed,
     generator = torch.Generator().manual_seed(seed)
     x = size * torch.randn(2, 16, 5, 7, generator=generator)
     weight = torch.randn(8, 16, 3, 3, generator=generator).sign()
-    codes = eight_bits.as_bytes(x, torch.tensor(0.125))
+    codes = eight_bits.padded_bytes(x, torch.full((2, 1, 5, 7), 0.125))
     found = eight_bits.IntegerConvolution(weight, 0.125)(codes, torch.float32)
     rounded = eight_bits.bounded(x, 0.125, rounded=True), eight_bits.rounded_weight(weight)
     assert torch.allclose(found, functional.conv2d(*rounded, padding=1), atol=1e-2)
+
+
+@pytest.mark.parametrize("strip", [1, 1000, 10**6])
+def test_a_block_in_strips_of_integers_gives_what_training_computes(monkeypatch, strip):
+    monkeypatch.setattr(eight_bits, "STRIP", strip)
+    torch.manual_seed(0)
+    block, x = Gated(16).requires_grad_(False), 3 * torch.randn(2, 16, 11, 9)
+    block.step = 0.0625
+    block.mix.weight.normal_()
+    wanted = block(x)
+    block.use_integers()
+    assert torch.allclose(block(x.clone()), wanted, atol=1e-3)
 
 
 def test_the_default_prior_runs_in_integers_and_loses_almost_nothing(monkeypatch):

@@ -67,7 +67,7 @@ def main():
         denoise(photo(64, 64), prior=plain)
 
     print(f"{os.cpu_count()} cores, torch {torch.__version__}")
-    print("| Pixels | Colour | Grey | Given the noise | In floats | ScoreDVI | One draw | Command line | GB |")
+    print("| Pixels | Colour | Grey | Noise given | Floats | ScoreDVI | A draw | Command | GB |")
     for height, width in sizes:
         image = photo(height, width)
         calls = [

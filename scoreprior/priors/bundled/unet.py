@@ -9,16 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scoreprior.images.tiles import map_tiles
 from scoreprior.priors.bundled.eight_bits import (
     TYPICAL,
     IntegerConvolution,
-    as_bytes,
     bounded,
+    padded_bytes,
     rounded_weight,
+    strips,
 )
-
-PATCH = 192  # a side: on a CPU, larger features lose more time to new memory than to arithmetic
 
 
 class Configured(nn.Module):
@@ -55,29 +53,34 @@ class Gated(nn.Module):
         self.integers: list[IntegerConvolution] = []
 
     def forward(self, x: Tensor) -> Tensor:
-        return map_tiles(self._gated, x, PATCH, 1, 1) if self.integers else self._gated(x)
-
-    def _gated(self, x: Tensor) -> Tensor:
         size = torch.linalg.vector_norm(x, dim=1, keepdim=True) / x.shape[1] ** 0.5 + 1e-9
         # A pixel whose features would overflow a byte is turned down, and its result up again.
         excess = (size / (TYPICAL * self.step or math.inf)).clamp(min=1)
-        value, gate = self._filters(x, excess)
         # Measured against the features' own size, a gate ignores units and never turns into a step.
-        return self.mix(value.mul_(gate.mul_(excess / size).sigmoid_())).mul_(excess).add_(x)
+        slope = excess / size
+        if not self.integers:
+            return x.addcmul(self._mixed(*self._in_floats(x / excess), slope), excess)
+        codes = padded_bytes(x, excess * self.step)
+        for rows in strips(x):  # in place, since no gradient passes through integers
+            window = codes[:, :, rows.start : rows.stop + 2]
+            value, gate = (convolution(window, x.dtype) for convolution in self.integers)
+            x[:, :, rows].addcmul_(self._mixed(value, gate, slope[:, :, rows]), excess[:, :, rows])
+        return x
 
     def use_integers(self) -> None:
         filters = (self.value, self.gate) if self.step else ()
         self.integers = [IntegerConvolution(f.weight.detach(), self.step) for f in filters]
 
-    def _filters(self, x: Tensor, excess: Tensor) -> list[Tensor]:
-        if self.integers:
-            codes = as_bytes(x, excess * self.step)
-            return [convolution(codes, x.dtype) for convolution in self.integers]
-        x, weights = x / excess, [self.value.weight, self.gate.weight]
+    def _mixed(self, value: Tensor, gate: Tensor, slope: Tensor) -> Tensor:
+        return self.mix(value.mul_(gate.mul_(slope).sigmoid_()))
+
+    def _in_floats(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        weights = [self.value.weight, self.gate.weight]
         if self.step:  # training rounds as the integers will, so that the net learns to bear it
             x = bounded(x, self.step, rounded=self.training)
             weights = [rounded_weight(w) for w in weights] if self.training else weights
-        return [functional.conv2d(x, weight, padding=1) for weight in weights]
+        value, gate = (functional.conv2d(x, weight, padding=1) for weight in weights)
+        return value, gate
 
 
 class UNet(nn.Module):
