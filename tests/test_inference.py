@@ -10,6 +10,8 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import scoreprior as sp
+from scoreprior.dvi.elbo import Q
+from scoreprior.dvi.fast import error_of_mean
 from scoreprior.dvi.noise_model import Noise
 from scoreprior.noise import bands, kernels, power
 from scoreprior.priors.base import profile_of
@@ -124,6 +126,15 @@ def test_the_likelihood_is_that_of_a_multivariate_normal(seed):
     wanted = -normal.log_prob(residual.flatten().double()) + 256 / (4 * 16)
     assert float(found["L1"]) == pytest.approx(float(wanted), rel=0.003, abs=0.5)
     assert float(found["L3"]) == pytest.approx(0, abs=0.05)
+
+
+def test_the_std_is_the_true_error_of_an_average_of_priors():
+    """Four estimates share an error of variance 3, and each adds one of variance 1."""
+    generator = torch.Generator().manual_seed(0)
+    shared, own = (torch.randn(count, 10**5, generator=generator) for count in (1, 4))
+    mu, one = 3**0.5 * shared + own, torch.ones(4, 1)
+    predicted = error_of_mean(Q(mu, 4 * one, one, one, one / 4, one)).square().mean()
+    assert float(predicted) == pytest.approx(float(mu.mean(0).square().mean()), rel=0.02)
 
 
 def test_the_power_fitted_to_bands_has_those_bands():

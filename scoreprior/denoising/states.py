@@ -44,7 +44,7 @@ class State:
 
     @cached_property
     def variance(self) -> Any:
-        """The mixture's own variance, with no factor applied."""
+        """The variance of `mean`: the square of `result.std`."""
         return self._job.canvas.floats(self._scaled("std").square())
 
     @cached_property

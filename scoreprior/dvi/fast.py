@@ -58,7 +58,7 @@ class CoordinateAscent(Optimiser):
         noise = first = Noise.of_profile(profile)
         q = self._image(priors, y, None, noise, profile)
         x = noise.moments(*elbo.fuse(q))
-        objective, least = noise.cost(y, x), x.variance
+        objective, first_std = noise.cost(y, x), error_of_mean(q)
         yield _step(y, q, x, noise, profile, objective)
 
         for sweep in range(1, self.steps if profile.inferred else 0):
@@ -85,7 +85,7 @@ class CoordinateAscent(Optimiser):
             noise, x, objective = new_noise, new_x, objective + change
             step = _step(y, q, x, noise, profile, objective)
             # These passes were shown their own earlier errors, which they cannot see.
-            yield replace(step, std=x.variance.maximum(least).sqrt())
+            yield replace(step, std=error_of_mean(q).maximum(first_std))
 
     def _image(
         self,
@@ -143,6 +143,17 @@ def posterior(
     return mean, std
 
 
+def error_of_mean(q: Q) -> Tensor:
+    """The std of the mixture's mean about the truth, if each prior knows its own error.
+
+    The squared error of an average is that of its members, less their spread about it. Where
+    they disagree by more than they admit, that spread is the better guide.
+    """
+    own = (q.pi * q.variance).sum(0)
+    spread = elbo.fuse(q)[1] - own
+    return (own - spread).maximum(spread).sqrt()
+
+
 def _overall(x: Tensor) -> Tensor:
     return x.mean((2, 3), keepdim=True)
 
@@ -159,7 +170,7 @@ def _step(
     spectrum = noise.frequencies.observed
     return Step(
         x.mean,
-        x.variance.sqrt(),
+        error_of_mean(q),
         profile._replace(level=noise.pixels.typical.sqrt()).with_power(spectrum),
         noise_std=(noise.pixels.variance * power.overall(spectrum)).sqrt(),
         power=spectrum,

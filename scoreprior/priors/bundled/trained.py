@@ -18,7 +18,7 @@ from scoreprior.priors.method import one_pass
 from scoreprior.priors.storage import Stored
 from scoreprior.priors.views import Shrunk, Turned
 
-CALIBRATION = 1.15  # scripts/validate.py asks 1.04 to 1.22 by kind, and real noise is near the top
+CALIBRATION = 1.17  # scripts/validate.py asks 1.04 to 1.22 by kind, and real noise is near the top
 ZOOMS = (0.5, 0.44, 0.38, 0.33)  # of the shrunken views
 MOSAIC_WIDTH = 0.02  # cycles a pixel: the picture modulates that pattern, which widens its peaks
 MAX_CORRECTION = 6  # stds, when told the noise
