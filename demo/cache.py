@@ -28,9 +28,10 @@ def private() -> Iterator[None]:
     if parent := os.getenv(VARIABLE):
         Path(parent).mkdir(parents=True, exist_ok=True)
 
+    ended = threading.Event()
+
     def keep_sweeping() -> None:
-        while True:
-            time.sleep(SWEEP_SECONDS)
+        while not ended.wait(SWEEP_SECONDS):
             crowd.forget(time.time() - KEEP_SECONDS)
             sweep(time.time() - KEEP_SECONDS)
 
@@ -38,7 +39,10 @@ def private() -> Iterator[None]:
     with tempfile.TemporaryDirectory("", "scoreprior-", parent, ignore_cleanup_errors=True) as name:
         os.environ[VARIABLE] = name
         threading.Thread(target=keep_sweeping, daemon=True).start()
-        yield
+        try:
+            yield
+        finally:
+            ended.set()
 
 
 def folder() -> Path:

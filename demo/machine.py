@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
+import fastapi
 import gradio as gr
 import spaces
 from scoreprior_demo.screen import NEWS_SECONDS, Steps
+from spaces.zero.errors import ZeroGPUException, ZeroGPUTaskException
 
 import scoreprior as sp
 
@@ -22,6 +24,11 @@ CPU = ThreadPoolExecutor(1)
 HUB = ThreadPool(1)  # its thread is a daemon, so a download that hangs cannot hold up the exit
 SPARE_SECONDS = 3  # of a GPU call, for its last step
 _END = object()
+
+if ZERO_GPU:
+    # Gradio 6.34 gives a server function the bare request. spaces 0.52 takes that for Gradio's own
+    # wrapper and reads this attribute, so every look at a screen would fail.
+    fastapi.Request.request = None  # type: ignore[attr-defined]
 
 
 @functools.cache
@@ -55,17 +62,29 @@ def on_gpu(seconds: Callable[..., int]) -> Callable[[Steps], Steps]:
         @functools.wraps(function)
         def in_time(*arguments: Any) -> Iterator[Any]:
             deadline = time.time() + seconds(*arguments) - SPARE_SECONDS
-            try:
-                for value in function(*arguments):
-                    yield value
-                    if time.time() > deadline:
-                        return
-            except ValueError as error:  # only a gr.Error keeps its text on the way back
-                raise gr.Error(str(error), print_exception=False) from error
+            for value in function(*arguments):
+                yield value
+                if time.time() > deadline:
+                    return
 
-        return spaces.GPU(in_time, duration=seconds) if ZERO_GPU else on_cpu(function)
+        return _unwrapped(spaces.GPU(in_time, duration=seconds)) if ZERO_GPU else on_cpu(function)
 
     return decorate
+
+
+def _unwrapped(call: Steps) -> Steps:
+    """A GPU call that fails with the task's own error, or with ZeroGPU's words for a refusal."""
+
+    @functools.wraps(call)
+    def explained(*arguments: Any) -> Iterator[Any]:
+        try:
+            yield from call(*arguments)
+        except ZeroGPUTaskException as error:
+            raise error.exception from error
+        except ZeroGPUException as error:
+            raise gr.Error(str(error), print_exception=False) from error
+
+    return explained
 
 
 def fetching(name: str) -> Iterator[None]:

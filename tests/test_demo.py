@@ -280,7 +280,8 @@ def test_a_late_answer_to_an_earlier_strength_is_never_shown(tab):
 
 def test_late_news_of_finished_work_asks_the_server_nothing(tab):
     tab.page.wait_for_function("!screens.denoise.looking")
-    looks = """async (screen = screens.denoise) => {
+    looks = """async () => {
+        const screen = screens.denoise;
         let looks = 0;
         screen.server.look = async () => looks++;
         await screen.rest(0);

@@ -99,7 +99,8 @@ def test_the_std_agrees_with_second_order_tweedie():
 def test_each_image_of_a_batch_can_have_its_own_sigma():
     net, y = sp.load_prior(), batch(NOISY[:32, :3])
     together = net(y.repeat(3, 1, 1, 1), torch.tensor([0, 0.02, 0.1]))
-    assert torch.equal(together, torch.cat([net(y, sigma) for sigma in (0, 0.02, 0.1)]))
+    alone = torch.cat([net(y, sigma) for sigma in (0, 0.02, 0.1)])
+    assert torch.allclose(together, alone, atol=1e-5)  # float32 sums depend on the batch's size
 
 
 @pytest.mark.parametrize("prior", [sp.load_prior(), CallablePrior(lambda x, sigma: x)])
