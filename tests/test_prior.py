@@ -100,7 +100,7 @@ def test_each_image_of_a_batch_can_have_its_own_sigma():
     net, y = sp.load_prior(), batch(NOISY[:32, :3])
     together = net(y.repeat(3, 1, 1, 1), torch.tensor([0, 0.02, 0.1]))
     alone = torch.cat([net(y, sigma) for sigma in (0, 0.02, 0.1)])
-    assert torch.allclose(together, alone, atol=1e-5)  # float32 sums depend on the batch's size
+    assert torch.allclose(together, alone, rtol=0, atol=1e-6)  # float32 rounds by batch size
 
 
 @pytest.mark.parametrize("prior", [sp.load_prior(), CallablePrior(lambda x, sigma: x)])

@@ -99,9 +99,7 @@ def test_each_of_many_tiny_pages_gets_its_own_spectrum_of_a_mixed_noise():
     pages = np.float32([NOISY[i : i + 24, 2 * i : 2 * i + 24, 1] for i in range(32)])
     tifffile.imwrite("in.tif", pages)
     out = tifffile.imread(sp.denoise_file("in.tif", noise=noise))
-    alone = np.array([sp.denoise(page, noise=noise).image for page in pages])
-    # A batch's pages share a range, which changes the net's rounding.
-    assert np.abs(out - alone).mean((1, 2)).max() < 0.03 * np.abs(pages - alone).mean()
+    assert np.array_equal(out, [sp.denoise(page, noise=noise).image for page in pages])
 
 
 def test_many_tiny_colour_pages_with_a_further_band_keep_their_places_and_gaps():

@@ -9,15 +9,20 @@ from typing import Any
 import numpy as np
 
 from scoreprior.denoising import denoise
+from scoreprior.noise import Gamma, Gaussian, Nakagami, Poisson, Rayleigh, Rician
 
 BATCH_PIXELS = 2**18
 MIN_IMAGES = 32  # with fewer, batching saves too little to be worth a change in the rounding
+# A mixture's spectrum differs by page, so a batch would save no pass and only change the rounding.
+BATCHABLE = None | Gaussian | Gamma | Poisson | Rayleigh | Rician | Nakagami
 
 
 def denoise_each(images: list[np.ndarray], std: bool, **options: Any) -> list[tuple[Any, Any]]:
     """The result for each (H, W, C) image, and its std if that is wanted and there is one."""
     # ScoreDVI takes its pages one by one in any case.
-    batching = options.get("method", "tweedie") == "tweedie" and len(images) >= MIN_IMAGES
+    one_pass = options.get("method", "tweedie") == "tweedie"
+    batchable = one_pass and isinstance(options.get("noise"), BATCHABLE)
+    batching = batchable and len(images) >= MIN_IMAGES
     results: dict[int, tuple[Any, Any]] = {}
     for indices in _batches(images) if batching else batched(range(len(images)), 1):
         members = [images[index] for index in indices]
