@@ -6,7 +6,7 @@ is sampled, no net is fitted, and the bias of S6 does not arise.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import torch
@@ -59,7 +59,7 @@ class CoordinateAscent(Optimiser):
         q = self._image(priors, y, None, noise, profile)
         x = noise.moments(*elbo.fuse(q))
         objective, first_std = noise.cost(y, x), error_of_mean(q)
-        yield _step(y, q, x, noise, profile, objective)
+        yield _step(y, q, x, first_std, noise, profile, objective)
 
         for sweep in range(1, self.steps if profile.inferred else 0):
             new_noise = noise.updated(y, x, first, self.alpha)
@@ -83,9 +83,9 @@ class CoordinateAscent(Optimiser):
             if not change < 0:
                 return
             noise, x, objective = new_noise, new_x, objective + change
-            step = _step(y, q, x, noise, profile, objective)
             # These passes were shown their own earlier errors, which they cannot see.
-            yield replace(step, std=error_of_mean(q).maximum(first_std))
+            std = error_of_mean(q).maximum(first_std)
+            yield _step(y, q, x, std, noise, profile, objective)
 
     def _image(
         self,
@@ -163,14 +163,14 @@ def _flat(q: Q) -> Hyperprior:
 
 
 def _step(
-    y: Tensor, q: Q, x: Moments, noise: Noise, profile: NoiseProfile, objective: Tensor
+    y: Tensor, q: Q, x: Moments, std: Tensor, noise: Noise, profile: NoiseProfile, objective: Tensor
 ) -> Step:
     terms = noise.terms(y, x) | {"L4": elbo.assignment_term(q), "L5": elbo.weight_term(q, _flat(q))}
     terms["L2"] = objective - sum(terms.values())
     spectrum = noise.frequencies.observed
     return Step(
         x.mean,
-        error_of_mean(q),
+        std,
         profile._replace(level=noise.pixels.typical.sqrt()).with_power(spectrum),
         noise_std=(noise.pixels.variance * power.overall(spectrum)).sqrt(),
         power=spectrum,
